@@ -1,0 +1,5 @@
+"""Build entry point. The metadata is in pyproject.toml."""
+
+from setuptools import setup
+
+setup()

@@ -1,0 +1,84 @@
+"""How your Keras or TensorFlow training is going, and when it will end.
+
+Names load on first use, so importing the package loads neither TensorFlow nor Keras.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from .callbacks.bar import TQDMProgressBar as TQDMProgressBar
+    from .callbacks.event_summary import EventSummaryWriter as EventSummaryWriter
+    from .callbacks.report import TrainingReport as TrainingReport
+    from .callbacks.saving import attach_callbacks as attach_callbacks
+    from .callbacks.saving import load_callbacks as load_callbacks
+    from .callbacks.saving import load_model as load_model
+    from .callbacks.saving import save_model as save_model
+    from .core.formatting import MetricFormatter as MetricFormatter
+    from .core.formatting import format_duration as format_duration
+    from .core.intervals import check_positive_integer as check_positive_integer
+    from .core.progress import Progress as Progress
+    from .distributed import chief_only as chief_only
+    from .distributed import is_chief as is_chief
+    from .events.dashboard import calculate_metrics as calculate_metrics
+    from .events.dashboard import parse_tb_event_logs as parse_tb_event_logs
+    from .events.reader import ScalarReader as ScalarReader
+    from .events.reader import read_scalars as read_scalars
+    from .events.summary import RunSummary as RunSummary
+    from .events.summary import summarize as summarize
+    from .events.writer import EventWriter as EventWriter
+    from .logs import init_logger as init_logger
+    from .monitor import Monitor as Monitor
+    from .tpu.calibration import calibrate_steps_per_execution as calibrate_steps_per_execution
+    from .tpu.hooks import IterationsPerLoopHook as IterationsPerLoopHook
+    from .tpu.hooks import MultiHostDatasetInitializerHook as MultiHostDatasetInitializerHook
+    from .tpu.iterations import IterationsPerLoopCounter as IterationsPerLoopCounter
+    from .tpu.iterations import parse_iterations_per_loop as parse_iterations_per_loop
+    from .tpu.progress_hook import ProgressHook as ProgressHook
+    from .tpu.sizing import LoopSizer as LoopSizer
+
+_MODULES = {
+    "EventSummaryWriter": "callbacks.event_summary",
+    "EventWriter": "events.writer",
+    "IterationsPerLoopCounter": "tpu.iterations",
+    "IterationsPerLoopHook": "tpu.hooks",
+    "LoopSizer": "tpu.sizing",
+    "MetricFormatter": "core.formatting",
+    "Monitor": "monitor",
+    "MultiHostDatasetInitializerHook": "tpu.hooks",
+    "Progress": "core.progress",
+    "ProgressHook": "tpu.progress_hook",
+    "RunSummary": "events.summary",
+    "ScalarReader": "events.reader",
+    "TQDMProgressBar": "callbacks.bar",
+    "TrainingReport": "callbacks.report",
+    "attach_callbacks": "callbacks.saving",
+    "calculate_metrics": "events.dashboard",
+    "calibrate_steps_per_execution": "tpu.calibration",
+    "check_positive_integer": "core.intervals",
+    "chief_only": "distributed",
+    "format_duration": "core.formatting",
+    "init_logger": "logs",
+    "is_chief": "distributed",
+    "load_callbacks": "callbacks.saving",
+    "load_model": "callbacks.saving",
+    "parse_iterations_per_loop": "tpu.iterations",
+    "parse_tb_event_logs": "events.dashboard",
+    "read_scalars": "events.reader",
+    "save_model": "callbacks.saving",
+    "summarize": "events.summary",
+}
+
+if not TYPE_CHECKING:  # A visible __getattr__ would hide misspelt names from type checkers.
+    __all__ = list(_MODULES)
+
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module(f".{_MODULES[name]}", __name__), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *_MODULES})

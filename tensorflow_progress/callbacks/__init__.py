@@ -1,0 +1,1 @@
+"""The Keras callbacks, and saving them with a model."""

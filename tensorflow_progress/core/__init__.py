@@ -1,0 +1,1 @@
+"""Counting, estimating and formatting. No I/O; time is an argument."""

@@ -1,0 +1,1 @@
+"""Displays of a run: the bar, the report and the event log."""
