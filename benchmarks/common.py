@@ -1,0 +1,70 @@
+"""What the benchmarks share: the result row, timing, and the table."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+
+class Row(NamedTuple):
+    """One side-by-side measurement. Lower is better for both values."""
+
+    case: str
+    ours: float
+    unit: str = "s"
+    peer: str = ""
+    theirs: float | None = None
+    at_least: float | None = None  # The target for theirs / ours.
+    at_most: float | None = None  # The target for ours, in `unit`.
+
+    @property
+    def ratio(self) -> float | None:
+        return None if self.theirs is None or self.ours <= 0 else self.theirs / self.ours
+
+    @property
+    def met(self) -> bool:
+        fast_enough = self.at_least is None or self.theirs >= self.at_least * self.ours
+        return fast_enough and (self.at_most is None or self.ours <= self.at_most)
+
+    def __str__(self) -> str:
+        targets = [f"{self.at_least:g}x"] if self.at_least is not None else []
+        targets += [f"≤ {self.at_most:g} {self.unit}"] if self.at_most is not None else []
+        cells = [
+            self.case,
+            f"{_number(self.ours)} {self.unit}",
+            "" if self.theirs is None else f"{self.peer}: {_number(self.theirs)} {self.unit}",
+            "" if self.ratio is None else f"{_number(self.ratio)}x",
+            ", ".join(targets) + ("" if self.met else " **missed**"),
+        ]
+        return f"| {' | '.join(cells)} |"
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def best_time(action: Callable[[], object], repeats: int = 3) -> float:
+    """The shortest wall time of `action`, in seconds."""
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        action()
+        times.append(time.perf_counter() - start)
+    return min(times)
+
+
+def process_time(command: Sequence[str | os.PathLike], repeats: int = 3) -> float:
+    """The shortest wall time of a whole process, in seconds."""
+    return best_time(lambda: subprocess.run(command, check=True, capture_output=True), repeats)
+
+
+def main(run: Callable[[], Iterable[Row]]) -> None:
+    """Prints the rows as a Markdown table, and exits with 1 if a target is missed."""
+    print("| Case | Ours | Peer | Ratio | Target |\n| --- | --- | --- | --- | --- |")
+    met = True
+    for row in run():
+        print(row, flush=True)
+        met &= row.met
+    sys.exit(not met)
