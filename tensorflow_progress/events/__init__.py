@@ -1,0 +1,1 @@
+"""TensorBoard event files: writing, reading and summing up. Nothing here loads TensorFlow."""
