@@ -1,0 +1,30 @@
+"""Tiny real models and data, for whichever Keras is in use."""
+
+import numpy as np
+
+from tensorflow_progress.callbacks.framework import keras
+
+BATCH = 4
+
+
+def tiny_model(*, optimizer="sgd", **compile_options):
+    """A compiled regression model with three inputs and one output."""
+    model = keras.Sequential([keras.Input((3,)), keras.layers.Dense(1)])
+    model.compile(optimizer=optimizer, loss="mse", **compile_options)
+    return model
+
+
+def arrays(steps=10):
+    """`x` and `y` that make this many steps at `batch_size=BATCH`."""
+    x = np.random.default_rng(0).normal(size=(steps * BATCH, 3)).astype("float32")
+    return x, x.sum(axis=1, keepdims=True)
+
+
+def batches(steps=10):
+    """A generator of this many batches."""
+    x, y = arrays(steps)
+    yield from zip(np.split(x, steps), np.split(y, steps), strict=True)
+
+
+def fit(model, callbacks, steps=10, **options):
+    return model.fit(*arrays(steps), batch_size=BATCH, callbacks=callbacks, **options)
