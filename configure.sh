@@ -36,6 +36,8 @@ if [ "$(cat "$venv/.identity" 2>/dev/null)" != "$identity" ]; then
 fi
 if ! cmp -s pyproject.toml "$venv/.installed"; then
     echo "Installing into .venv; the first time takes a few minutes." >&2
+    # The pip that comes with Python 3.11 cannot reconcile s3fs with moto.
+    "$venv/bin/python" -m pip install --quiet --upgrade pip
     "$venv/bin/python" -m pip install --quiet --editable ".[dev]"
     cp pyproject.toml "$venv/.installed"
 fi
