@@ -94,6 +94,6 @@ def read_scalars(
 ) -> Scalars:
     """Every scalar under `path`. Raises FileNotFoundError if it is missing or has no event file."""
     result = ScalarReader(path, tags).poll(progress)
-    if not result:
+    if not result.all_runs:
         raise FileNotFoundError(f"No event files in {os.fspath(path)!r}")
     return result

@@ -140,14 +140,22 @@ class Run(_Named[Series]):
 
 
 class Scalars(_Named[Run]):
-    """Runs by name: a folder relative to the path that was read, `"."` for that path itself."""
+    """The runs that hold scalars, by folder relative to the path read: `"."` for that path itself.
+
+    Attributes:
+        all_runs: Those, and the runs whose events hold no scalar that was asked for.
+    """
 
     _noun = "run"
+
+    def __init__(self, runs: dict[str, Run]) -> None:
+        super().__init__({name: run for name, run in runs.items() if run})
+        self.all_runs = runs
 
     @property
     def damage(self) -> tuple[Damage, ...]:
         """The stretches that were skipped, in all runs."""
-        return tuple(damage for run in self.values() for damage in run.damage)
+        return tuple(damage for run in self.all_runs.values() for damage in run.damage)
 
     def to_dataframe(self) -> "pd.DataFrame":
         """One row a point: `run` and `tag` (categorical), `step`, `wall_time` and `value`."""
