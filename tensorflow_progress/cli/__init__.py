@@ -1,0 +1,5 @@
+"""The `tensorflow-progress` command."""
+
+from .commands import main
+
+__all__ = ["main"]

@@ -1,0 +1,90 @@
+"""Writes points as rows of `run`, `tag`, `step`, `wall_time` and `value`."""
+
+import csv
+import io
+import json
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import IO
+
+import numpy as np
+
+from ..core.formatting import printable
+from ..events.results import Series
+
+Tagged = Sequence[tuple[str, str, Series]]
+
+_COLUMNS = ("run", "tag", "step", "wall_time", "value")
+_ROWS_AT_ONCE = 50_000
+# With one of these first, a spreadsheet takes a cell for a formula.
+_FORMULA = ("=", "+", "-", "@")
+
+
+def _pieces(series: Series) -> Iterator[Iterator[tuple[int, float, float]]]:
+    for start in range(0, len(series), _ROWS_AT_ONCE):
+        columns = series.steps, series.wall_times, series.values
+        yield zip(*(one[start : start + _ROWS_AT_ONCE].tolist() for one in columns), strict=True)
+
+
+def _text(name: str) -> str:
+    """A folder's name need not be valid Unicode."""
+    return name.encode(errors="backslashreplace").decode()
+
+
+def _write_csv(tagged: Tagged, stream: IO[bytes]) -> None:
+    stream.write(f"{','.join(_COLUMNS)}\n".encode())
+    for run, tag, series in tagged:
+        names = [printable(name) if stream.isatty() else _text(name) for name in (run, tag)]
+        quoted = io.StringIO()
+        csv.writer(quoted).writerow(
+            "'" * name.lstrip().startswith(_FORMULA) + name for name in names
+        )
+        key = quoted.getvalue().removesuffix("\r\n")
+        for rows in _pieces(series):
+            lines = [f"{key},{step},{time!r},{value!r}\n" for step, time, value in rows]
+            stream.write("".join(lines).encode())
+
+
+def _write_jsonl(tagged: Tagged, stream: IO[bytes]) -> None:
+    for run, tag, series in tagged:
+        key = f'{{"run":{json.dumps(_text(run))},"tag":{json.dumps(tag)}'
+        for rows in _pieces(series):
+            lines = [
+                f'{key},"step":{step},"wall_time":{time!r},"value":{value!r}}}\n'
+                if math.isfinite(time + value)
+                else f"{key},{_not_finite(step, time, value)}\n"
+                for step, time, value in rows
+            ]
+            stream.write("".join(lines).encode())
+
+
+def _not_finite(step: int, time: float, value: float) -> str:
+    """The rest of a line that holds a number which JSON lacks."""
+    fields = {"step": step, "wall_time": time if math.isfinite(time) else None}
+    flagged = (
+        {"value": value} if math.isfinite(value) else {"value": None, "non_finite": f"{value}"}
+    )
+    return json.dumps({**fields, **flagged}, separators=(",", ":"))[1:]
+
+
+def _write_parquet(tagged: Tagged, stream: IO[bytes]) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    series = [one for _, _, one in tagged]
+    rows = np.repeat(np.arange(len(series), dtype=np.int32), [len(one) for one in series])
+    names = [[_text(run) for run, _, _ in tagged], [tag for _, tag, _ in tagged]]
+    columns = [pa.array(some, pa.string()).dictionary_encode().take(rows) for some in names]
+    columns += [
+        pa.chunked_array([one.steps for one in series], pa.int64()),
+        pa.chunked_array([one.wall_times for one in series], pa.float64()),
+        pa.chunked_array([one.values for one in series], pa.float64()),
+    ]
+    pq.write_table(pa.table(columns, names=list(_COLUMNS)), stream, use_dictionary=["run", "tag"])
+
+
+WRITERS: dict[str, Callable[[Tagged, IO[bytes]], None]] = {
+    "csv": _write_csv,
+    "jsonl": _write_jsonl,
+    "parquet": _write_parquet,
+}

@@ -1,0 +1,142 @@
+"""A run's metrics as people ask for them: the latest, the best, by epoch, and as curves."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from .history import History
+from .metric_names import by_importance, parse_name
+from .run_logs import Floats, Points
+
+
+class Best(NamedTuple):
+    """The best finite value of a metric, where it first occurred.
+
+    Attributes:
+        epoch: From 1, as a progress bar counts; `None` in a log without epochs.
+        step: The step of that point, as logged.
+    """
+
+    value: float
+    epoch: int | None
+    step: int
+    higher_is_better: bool
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """One epoch of a run.
+
+    Attributes:
+        number: From 1, as a progress bar counts.
+        seconds: Its duration so far, without downtime, or `None`.
+        wall_time: When it ended or, if in progress, was last heard of.
+        metrics: The last value of each metric that was logged during it.
+    """
+
+    number: int
+    complete: bool
+    seconds: float | None
+    wall_time: float
+    metrics: Mapping[str, float]
+
+
+class Curve(NamedTuple):
+    """A metric's values against epochs done or, in a log without epochs, steps."""
+
+    x: Floats
+    values: Floats
+
+
+class Metrics:
+    """Views of a history's metrics. Each is computed once, the costly ones on first use."""
+
+    def __init__(self, history: History) -> None:
+        self.history = history
+        self.by_epoch = bool(
+            history.batch_series or (history.epochs and len(history.epochs.numbers))
+        )
+        self._in_progress = {
+            name: float(points.values[-1])
+            for name, points in history.batch_series.items()
+            if points.steps[-1] > int(history.epochs_done) < history.epochs_done
+        }
+        latest = {name: float(points.values[-1]) for name, points in history.series.items()}
+        latest |= history.final | self._in_progress
+        self.latest = {name: latest[name] for name in by_importance(latest)}
+        found = ((name, self._best(name)) for name in self.latest if name in history.series)
+        self.best = {name: best for name, best in found if best}
+        self.loss_went_nan = any(
+            parse_name(name).kind == "loss" and not np.isfinite(points.values).all()
+            for name, points in (*history.series.items(), *history.batch_series.items())
+        )
+
+    def curve(self, name: str) -> Curve | None:
+        """Every point of a metric that still counts."""
+        points = self.history.series.get(name)
+        return None if points is None else Curve(self.position(points.steps), points.values)
+
+    def batch_curve(self, name: str) -> Curve | None:
+        """Keras's running mean of a metric within its epochs, where that was logged."""
+        points = self.history.batch_series.get(name)
+        return None if points is None else Curve(points.steps, points.values)
+
+    def position(self, steps: Floats) -> Floats:
+        """The epochs done at some steps or, in a log without epochs, those steps."""
+        epochs = self.history.epochs
+        if epochs is None or not len(epochs.numbers):
+            return steps
+        places = epochs.numbers.astype(float)
+        if places[-1] - 1 < self.history.epochs_done < places[-1]:
+            places[-1] = self.history.epochs_done
+        first = min(points.steps[0] for points in self.history.series.values()) - 1
+        before = min(first, epochs.last_steps[0] - 1)
+        knots = np.append(before, epochs.last_steps), np.append(epochs.numbers[0] - 1, places)
+        return np.asarray(np.interp(steps, *knots))
+
+    @cached_property
+    def epochs(self) -> tuple[Epoch, ...]:
+        """A row for each epoch."""
+        columns = self.history.epochs
+        if columns is None or not len(columns.numbers):
+            return ()
+        rows: list[dict[str, float]] = [{} for _ in columns.numbers]
+        for name in self.latest:
+            if (points := self.history.series.get(name)) is not None:
+                where = columns.last_steps.searchsorted(points.steps)
+                last = np.append(where[1:] != where[:-1], True) & (where < len(rows))
+                for row, value in zip(
+                    where[last].tolist(), points.values[last].tolist(), strict=True
+                ):
+                    rows[row][name] = value
+        rows[-1] = self._in_progress | rows[-1]
+        numbers, _, durations, times = (column.tolist() for column in columns)
+        done = self.history.epochs_done
+        return tuple(
+            Epoch(number, number <= done, None if math.isnan(seconds) else seconds, time, row)
+            for number, seconds, time, row in zip(numbers, durations, times, rows, strict=True)
+        )
+
+    def _best(self, name: str) -> Best | None:
+        _, _, kind, higher = parse_name(name)
+        points: Points = self.history.series[name]
+        if not (finite := np.isfinite(points.values)).all():
+            points = points.pick(finite)
+        values = points.values
+        if kind == "setting" or not len(values):
+            return None
+        if higher is None:  # Training moves a metric the better way.
+            part = max(len(values) // 4, 1)
+            higher = bool(values[-part:].mean() > values[:part].mean())
+        index = values.argmax() if higher else values.argmin()
+        step, epoch, columns = points.steps[index], None, self.history.epochs
+        if columns is not None and len(columns.numbers):
+            row = int(columns.last_steps.searchsorted(step))
+            epoch = int(
+                columns.numbers[-1] + 1 if row == len(columns.numbers) else columns.numbers[row]
+            )
+        return Best(float(values[index]), epoch, int(step), higher)

@@ -1,0 +1,118 @@
+"""How each training run under a path is doing, from its logs alone."""
+
+import os
+import posixpath
+import time
+import warnings
+from collections.abc import Callable, Mapping
+
+from ..core.intervals import check_positive_integer
+from .metrics import Metrics
+from .other_logs import other_history
+from .own_logs import own_history
+from .reader import read_scalars
+from .results import Run
+from .run_logs import RunLogs
+from .run_record import TRAIN_FOLDER
+from .run_summary import RunSummary, assess
+
+__all__ = ["RunRecordWarning", "RunSummary", "Summarizer", "summarize"]
+
+
+class RunRecordWarning(UserWarning):
+    """A run record is malformed or from a later release. The run is summed up without it."""
+
+
+class Summarizer:
+    """Sums up runs from the polls of a `ScalarReader`. Only runs with news cost any work.
+
+    Args:
+        epochs: The planned total of epochs, in place of each run's own.
+        steps: The planned total of steps, likewise.
+        epoch_tag: A tag whose value is the epoch, if it is not the usual one.
+    """
+
+    def __init__(
+        self, epochs: int | None = None, steps: int | None = None, epoch_tag: str | None = None
+    ) -> None:
+        for name, total in (("epochs", epochs), ("steps", steps)):
+            if total is not None:
+                check_positive_integer(total, name)
+        self._totals = epochs and int(epochs), steps and int(steps)
+        renamed = {epoch_tag: "epoch", "epoch": epoch_tag} if epoch_tag else {}
+        self._logs = RunLogs(renamed)
+        self._runs: dict[str, Metrics | None] = {}
+        self._complaints: set[str] = set()
+
+    def add(self, news: Mapping[str, Run]) -> None:
+        """Takes in what a reader has returned."""
+        if not news:
+            return
+        self._logs.add(news)
+        self._runs = {
+            run: self._runs[run]
+            if run in self._runs and not any(folder in news for folder in folders)
+            else self._read(run, folders)
+            for run, folders in self._logs.folders_by_run().items()
+        }
+
+    def summaries(self, now: float) -> list[RunSummary]:
+        """Each run as it stands at the Unix time `now`, by name."""
+        runs = self._runs.items()
+        return [assess(run, metrics, now, *self._totals) for run, metrics in runs if metrics]
+
+    def _read(self, run: str, folders: list[str]) -> Metrics | None:
+        def complain(message: str) -> None:
+            if (message := f"Run {run!r}: {message}") not in self._complaints:
+                self._complaints.add(message)
+                warnings.warn(message, RunRecordWarning, stacklevel=2)
+
+        log = self._logs.log(run, folders)
+        keras_layout = any(posixpath.basename(folder) == TRAIN_FOLDER for folder in folders)
+        history = own_history(log, complain)
+        # Keras writes no scalar until its first epoch ends.
+        if history is None and (keras_layout or any(log.parts())):
+            history = other_history(log, keras_layout=keras_layout, epochs=self._totals[0])
+        return Metrics(history) if history else None
+
+
+def summarize(
+    path: str | os.PathLike[str],
+    epochs: int | None = None,
+    *,
+    steps: int | None = None,
+    epoch_tag: str | None = None,
+    now: float | None = None,
+    progress: Callable[[int, int], object] | None = None,
+) -> list[RunSummary]:
+    """Sums up each training run under `path`.
+
+    Reads our own logs and those of Keras's TensorBoard callback, Lightning and Hugging Face by
+    epoch, and any other by step. A folder's `train` and `validation` are one run.
+
+    Args:
+        path: A folder, an event file or an fsspec URL.
+        epochs: The planned total of epochs. Our own logs state theirs, which this overrides.
+        steps: The planned total of steps, for a run that is planned in steps.
+        epoch_tag: A tag whose value is the epoch, if it is not `epoch` or `train/epoch`.
+        now: The Unix time at which to judge the runs. By default, the present.
+        progress: Called with the bytes read so far and their total.
+
+    Returns:
+        The runs by name. Empty if the event files hold no scalars.
+
+    Raises:
+        FileNotFoundError: If `path` is missing or has no event file.
+        ValueError: If it names a file that holds no events, or a total is below 1.
+
+    Example:
+        >>> for run in summarize("logs"):  # doctest: +SKIP
+        ...     print(run.run, run.state, run.completed_epochs, run.eta_seconds)
+    """
+    summarizer = Summarizer(epochs, steps, epoch_tag)
+    scalars = read_scalars(path, progress=progress)
+    tags = {tag for run in scalars.values() for tag in run} if epoch_tag else set()
+    if tags and epoch_tag not in tags:
+        raise ValueError(f"There is no tag {epoch_tag!r}, only {sorted(tags)[:20]}.")
+    summarizer.add(scalars)
+    return summarizer.summaries(time.time() if now is None else now)
