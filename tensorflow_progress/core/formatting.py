@@ -105,6 +105,19 @@ def format_share(share: float | None) -> str:
     return UNKNOWN if share is None else f"{min(round(share * 100), 99 + (share >= 1))}%"
 
 
+def format_shares(parts: Sequence[float]) -> list[str]:
+    """Each part as whole percent of their sum, rounded so that they add up to 100%."""
+    whole = sum(parts)
+    if not whole > 0:
+        return [UNKNOWN] * len(parts)
+    exact = [100 * (part / whole) for part in parts]
+    percents = [int(percent) for percent in exact]
+    by_remainder = sorted(range(len(parts)), key=lambda index: percents[index] - exact[index])
+    for index in by_remainder[: 100 - sum(percents)]:
+        percents[index] += 1
+    return [f"{percent}%" for percent in percents]
+
+
 def check_format(template: str, fields: Iterable[str], name: str) -> None:
     """Checks that a `str.format` template uses only plain `fields`, at sane widths.
 

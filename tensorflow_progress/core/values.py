@@ -1,23 +1,35 @@
 """Metric values of any framework, as plain Python."""
 
+import math
 from typing import Any
 
 import numpy as np
+
+# A larger array in the logs is data, such as a batch of outputs, and not a metric.
+MAX_ELEMENTS = 10_000
 
 
 def plain(value: Any) -> Any:
     """A NumPy value, tensor or variable as a number or nested list; anything else as it is.
 
-    This waits for the device that computes the value.
+    This waits for the device that computes the value. One that is too large, or that cannot be
+    read, becomes a string that describes it.
     """
     if value is None or type(value) in (float, int, str):
         return value
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if hasattr(value, "tolist"):  # NumPy, JAX and torch
-        return value.tolist()
-    if hasattr(value, "numpy"):  # TensorFlow and Keras
-        return np.asarray(value.numpy()).tolist()
+    try:
+        if isinstance(value, list | tuple):
+            if len(value) > MAX_ELEMENTS:
+                return f"<list {len(value)}>"
+            return [plain(item) for item in value]
+        if math.prod(shape := getattr(value, "shape", ())) > MAX_ELEMENTS:
+            return f"<array {'x'.join(map(str, shape))}>"
+        if hasattr(value, "tolist"):  # NumPy, JAX and torch
+            return value.tolist()
+        if hasattr(value, "numpy"):  # TensorFlow and Keras
+            return np.asarray(value.numpy()).tolist()
+    except Exception:  # Such as a buffer that was donated, or a symbolic tensor.
+        return f"<{type(value).__name__}>"
     return value
 
 

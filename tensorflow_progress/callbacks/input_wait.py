@@ -1,0 +1,68 @@
+"""Measures the wait for input under `fit`.
+
+On TensorFlow and JAX a batch is fetched inside `model.train_function`, between two hooks, so no
+hook can see the wait. For the length of a `fit`, a wrapper fetches the batch first and hands it on.
+"""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from itertools import repeat
+from typing import Any
+
+from ..core.progress import Progress
+from ..reporters.protocol import Reporter
+from .framework import BACKEND
+from .model_facts import steps_per_execution
+
+
+class InputTimer(Reporter):
+    """Passes the seconds of each fetch to `add`, where a fetch can be told from its step.
+
+    It cannot on torch, inside TensorFlow's own loop of several steps, or on a parameter server.
+    """
+
+    name = "measuring the wait for input"
+
+    def __init__(self, model: Any, add: Callable[[float], None]) -> None:
+        self._model = model
+        self._add = add
+        self._wrapper: Any = None
+
+    def start(self, progress: Progress) -> None:
+        model = self._model
+        # An earlier `fit` may have died too lately for its wrapper to be gone.
+        self._original = getattr(model.train_function, "untimed", model.train_function)
+        remote = getattr(model, "_cluster_coordinator", None)
+        if BACKEND == "jax":
+            self._wrapper = lambda state, batches: self._original(state, self._timed(batches))
+        elif BACKEND == "tensorflow" and steps_per_execution(model) == 1 and not remote:
+            self._step: Any = None
+            self._wrapper = lambda batches: self._tensorflow_step(batches)
+        else:
+            return
+        self._wrapper.untimed = self._original
+        model.train_function = self._wrapper
+
+    def close(self) -> None:
+        if self._wrapper and self._model.train_function is self._wrapper:
+            self._model.train_function = self._original
+
+    def _fetch(self, batches: Iterator[Any]) -> Any:
+        start = time.monotonic()
+        batch = next(batches)
+        self._add(time.monotonic() - start)
+        return batch
+
+    def _timed(self, batches: Iterator[Any]) -> Iterator[Any]:
+        # Not a generator, which would turn the StopIteration that ends an epoch into an error.
+        return map(self._fetch, repeat(batches))
+
+    def _tensorflow_step(self, batches: Any) -> Any:
+        if self._step is None:
+            traced = getattr(self._original, "python_function", None)
+            self._step = lambda batch: (traced or self._original)(iter([batch]))
+            if traced:  # Keras 2 fetches inside its graph, so the step needs a graph without that.
+                tf = sys.modules["tensorflow"]
+                self._step = tf.function(self._step, input_signature=[batches.element_spec])
+        return self._step(self._fetch(batches))

@@ -1,0 +1,56 @@
+"""A run's reporters: when each one is due, and what happens when one fails."""
+
+import contextlib
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..core.intervals import Trigger
+from ..core.window import Window
+from ..reporters.protocol import Reporter
+from ..streams import say_failure
+
+
+@dataclass(eq=False)
+class Display:
+    """A reporter, with the wait for its next update and the means since its last."""
+
+    reporter: Reporter
+    trigger: Trigger
+    window: Window = field(default_factory=lambda: Window({}))
+
+
+class Displays:
+    """Passes events on to reporters. A failure in one never reaches the run or the others."""
+
+    def __init__(self, reporters: Iterable[Reporter], now: float) -> None:
+        self._displays = [Display(r, Trigger(r.every, 0, now)) for r in reporters]
+
+    def __iter__(self) -> Iterator[Display]:
+        return iter(self._displays)
+
+    def next_due(self) -> tuple[float, float]:
+        """The first global step, and the first time, at which an update is due."""
+        step = time = math.inf
+        for display in self._displays:
+            step, time = min(step, display.trigger.due_step), min(time, display.trigger.due_time)
+        return step, time
+
+    def tell(self, display: Display, hook: str, *arguments: Any) -> None:
+        try:
+            getattr(display.reporter, hook)(*arguments)
+        except Exception as error:
+            self._displays = [other for other in self._displays if other is not display]
+            if hook != "close":
+                with contextlib.suppress(Exception):
+                    display.reporter.close()
+            say_failure(display.reporter.name, error)
+
+    def tell_all(self, hook: str, *arguments: Any) -> None:
+        for display in self._displays:
+            self.tell(display, hook, *arguments)
+
+    def close(self) -> None:
+        self.tell_all("close")
+        self._displays = []

@@ -1,0 +1,244 @@
+"""Drives a tracker and reporters from a run's events and a clock."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from operator import itemgetter
+from typing import Any
+
+from ..core.progress import ITERATION, Outcome, Plan, Progress
+from ..core.series import Means, Step
+from ..core.tracker import Tracker
+from ..core.values import plain
+from ..core.window import Window
+from ..reporters.protocol import Reporter
+from .displays import Displays
+from .ticker import Ticker
+
+# Steps wait in a journal, and are worked through when there are this many or they are this old.
+_BATCH_STEPS = 4096
+_BATCH_SECONDS = 0.25
+_SHORTEST_TICK = 0.01
+
+
+class Engine:
+    """One run, as the Keras callbacks, the session hook and `Monitor` report it.
+
+    Call `start`, then the events in their order, then `finish`. All are safe from any thread,
+    and do nothing outside that span. `step` only notes its arguments; the work is done in
+    batches, so a step costs little and tensors are not waited for one by one.
+
+    Args:
+        reporters: The displays. The engine closes them.
+        raw_metrics: Whether metrics are single steps' values, to be averaged; Keras's are means.
+        clock: Seconds, taken as Unix time. Given one, no thread runs, and `poll` stands in.
+        alive: Whether the loop still runs, for one that can die without calling `finish`.
+    """
+
+    def __init__(
+        self,
+        reporters: Sequence[Reporter],
+        *,
+        raw_metrics: bool = False,
+        clock: Callable[[], float] | None = None,
+        alive: Callable[[], bool] = lambda: True,
+    ) -> None:
+        self.clock = clock or time.monotonic
+        self._wall_clock = clock or time.time
+        self._raw_metrics = raw_metrics
+        self._alive = alive
+        self._begun = self.clock()
+        self._lock = threading.RLock()
+        self._displays = Displays(reporters, self._begun)
+        self._tracker: Tracker | None = None
+        self._final: Progress | None = None
+        self._journal: list[Step] = []
+        self._validation_journal: list[Step] = []
+        self._due_step = self._due_time = -math.inf
+        self._timings: dict[str, tuple[float, int]] = {}
+        self._epoch_window = Window({})
+        self._validation_means = Means()
+        self._validated: dict[str, Any] = {}
+        self._ticker = None
+        if clock is None:
+            period = min([_BATCH_SECONDS, self._displays.next_due()[1] - self._begun])
+            self._ticker = Ticker(
+                max(period, _SHORTEST_TICK), self.poll, lambda: self.finish("interrupted")
+            )
+
+    @property
+    def started(self) -> bool:
+        return self._tracker is not None
+
+    @property
+    def running(self) -> bool:
+        """Whether the run is still on. One whose loop has died ends here, as interrupted."""
+        if self._final is None and not self._alive():
+            self.finish("interrupted")
+        return self._final is None
+
+    @property
+    def progress(self) -> Progress:
+        """Where the run stands now."""
+        if self.running:
+            with self._lock:
+                if tracker := self._caught_up():
+                    return self._snapshot(tracker, Window({}))
+        return self._final or Progress()
+
+    def start(self, plan: Plan, *, in_epochs: bool = False) -> None:
+        """Begins the run and, if it is `in_epochs`, its first epoch."""
+        with self._lock:
+            self._tracker = tracker = Tracker(plan, self._begun)
+            if in_epochs:
+                tracker.begin_epoch(self.clock(), plan.initial_epoch)
+            else:
+                tracker.rewind(self.clock(), plan.global_step)
+            for display in self._displays:
+                display.trigger.restart(plan.global_step, self.clock())
+            self._displays.tell_all("start", self._snapshot(tracker, self._epoch_window))
+
+    def begin_epoch(self, epoch: int) -> None:
+        with self._lock:
+            if tracker := self._caught_up():
+                tracker.begin_epoch(self.clock(), epoch)
+                self._epoch_window, self._validated = Window(self._timings), {}
+                self._due_step = 0
+
+    def expect_steps(self, steps: int) -> None:
+        """Tells the length of this epoch."""
+        with self._lock:
+            if tracker := self._tracker:
+                tracker.expect_steps(steps)
+
+    def step(self, step: int, metrics: dict[str, Any]) -> None:
+        """`step` steps of this epoch, or of a run with no epochs, are done. Keeps `metrics`."""
+        now = self.clock()
+        self._journal.append((step, now, metrics))
+        if now >= self._due_time or step >= self._due_step:
+            self.poll()
+
+    def rewind(self, step: int) -> None:
+        """The run goes on from `step`, as after a restore from a checkpoint."""
+        with self._lock:
+            if tracker := self._caught_up():
+                tracker.rewind(self.clock(), step)
+                for display in self._displays:
+                    display.trigger.restart(tracker.global_step, self.clock())
+                self._due_time = -math.inf
+
+    def add_timing(self, name: str, seconds: float) -> None:
+        """Counts one call of a timed block, unless the run is still compiling."""
+        if self._tracker and self._tracker.compiled:
+            total, calls = self._timings.get(name, (0.0, 0))
+            self._timings[name] = total + seconds, calls + 1
+
+    def begin_validation(self, steps: int | None, name: str = "") -> None:
+        with self._lock:
+            if tracker := self._caught_up():
+                tracker.begin_validation(self.clock(), name, steps)
+                self._validation_means = Means()
+
+    def validation_step(self, step: int, metrics: dict[str, Any]) -> None:
+        """`step` steps of the validation in progress are done. Keeps `metrics`."""
+        now = self.clock()
+        self._validation_journal.append((step, now, metrics))
+        if now >= self._due_time or len(self._validation_journal) >= _BATCH_STEPS:
+            self.poll()
+
+    def end_validation(self, metrics: Mapping[str, Any] | None = None) -> None:
+        """Ends the validation, with these results if they are not those of its steps."""
+        with self._lock:
+            if (tracker := self._caught_up()) and tracker.validation:
+                tracker.validation.metrics = dict(metrics or tracker.validation.metrics)
+                progress = self._snapshot(tracker, self._epoch_window)
+                tracker.end_validation(self.clock())
+                self._validated |= progress.validation.prefixed_metrics  # type: ignore[union-attr]
+                self._displays.tell_all("end_validation", progress)
+
+    def end_epoch(self, metrics: Mapping[str, Any] | None = None, steps: int | None = None) -> None:
+        """Ends the epoch, with these results and this count if they are not those of its steps."""
+        with self._lock:
+            if tracker := self._caught_up():
+                tracker.end_epoch(self.clock(), steps)
+                means = self._epoch_window.means.result() or tracker.metrics
+                tracker.metrics = dict(metrics or {**means, **self._validated})
+                self._epoch_window.means = Means()
+                self._displays.tell_all("end_epoch", self._snapshot(tracker, self._epoch_window))
+
+    def poll(self) -> None:
+        """Works through the journal, and updates each display that is due."""
+        if not self.running:
+            self._journal.clear()
+            return
+        with self._lock:
+            if not (tracker := self._caught_up()):
+                return
+            now = self.clock()
+            for display in self._displays:
+                if display.trigger.fires(tracker.global_step, now):
+                    progress = self._snapshot(tracker, display.window)
+                    display.window = Window(self._timings)
+                    self._displays.tell(display, "update", progress)
+            due_step, due_time = self._displays.next_due()
+            self._due_step = min(due_step - tracker.step_offset, tracker.step + _BATCH_STEPS)
+            self._due_time = min(due_time, now + _BATCH_SECONDS)
+            if not tracker.compiled:
+                self._due_time = -math.inf  # Blocks are timed from the end of the first step.
+
+    def finish(
+        self, outcome: Outcome | None = None, metrics: Mapping[str, Any] | None = None
+    ) -> None:
+        """Ends the run: by default as finished if its plan is done, and otherwise as stopped."""
+        with self._lock:
+            if self._final:
+                return
+            tracker = self._caught_up()
+            self._final = Progress(phase="ended", outcome=outcome or "finished")
+            try:
+                if tracker:
+                    outcome = outcome or ("finished" if tracker.complete else "stopped")
+                    tracker.finish(self.clock(), outcome)
+                    tracker.metrics = metrics or tracker.metrics
+                    self._final = self._snapshot(tracker, Window({}))
+                    self._displays.tell_all("finish", self._final)
+            finally:
+                self._displays.close()
+                self._alive = lambda: False  # Lets go of the loop's frame, and so of its data.
+        if self._ticker:
+            self._ticker.stop()
+
+    def _caught_up(self) -> Tracker | None:
+        """The tracker with every step so far applied, or `None` if no run is on."""
+        tracker = self._tracker
+        if tracker is None or self._final:
+            return None
+        if steps := tracker.take(_drain(self._journal)):
+            self._timings[ITERATION] = tracker.timed_seconds, tracker.timed_steps
+            if self._raw_metrics:
+                means = Means(steps)
+                for window in (self._epoch_window, *(d.window for d in self._displays)):
+                    window.means.merge(means)
+            time_offset = self._wall_clock() - self.clock()
+            self._displays.tell_all("record", steps, tracker.step_offset, time_offset)
+        if (steps := _drain(self._validation_journal)) and tracker.validation:
+            tracker.validation.take(steps)
+            if self._raw_metrics:
+                self._validation_means.merge(Means(steps))
+                tracker.validation.metrics = self._validation_means.result()
+        return tracker
+
+    def _snapshot(self, tracker: Tracker, window: Window) -> Progress:
+        measured = window.measured(self._timings.copy())
+        if "metrics" not in measured:
+            measured["metrics"] = {name: plain(value) for name, value in tracker.metrics.items()}
+        return tracker.snapshot(self.clock(), self._wall_clock(), **measured)
+
+
+def _drain(journal: list[Step]) -> list[Step]:
+    """Takes what is in the journal, in order of step, while other threads may add to it."""
+    steps = journal.copy()
+    del journal[: len(steps)]
+    steps.sort(key=itemgetter(0))
+    return steps

@@ -1,0 +1,56 @@
+"""One line of the display, and its text at a given width."""
+
+import re
+from typing import NamedTuple
+
+from tqdm import tqdm
+from tqdm.utils import disp_len, disp_trim
+
+from ...core.formatting import printable
+
+_COLOUR = re.compile(r"(\x1b\[[0-9;]*m)")
+
+
+class Line(NamedTuple):
+    """Text on either side of a bar. With no `fraction` there is no bar.
+
+    The bar is `bar_width` wide between two edges or, with none given, fills the line.
+    """
+
+    left: str
+    fraction: float | None = None
+    right: str = ""
+    bar_width: int | None = None
+
+    def render(self, width: int | None, *, ascii_only: bool = False, colour: bool = False) -> str:
+        """The line's text. It may be longer than `width`, which only sizes the bar."""
+        left, right = clean(self.left, colour), clean(self.right, colour)
+        if self.fraction is None:
+            return left + right
+        size = self.bar_width or (max(1, width - columns(left + right)) if width else 10)
+        bar = tqdm.format_meter(self.fraction, 1, 0, size, ascii=ascii_only, bar_format="{bar}")
+        return f"{left}|{bar}|{right}" if self.bar_width else f"{left}{bar}{right}"
+
+
+def clean(text: str, colour: bool = False) -> str:
+    """`text` with no control characters but, if wanted, the colours of a user's format.
+
+    Names and values have had theirs spelled out already.
+    """
+    if text.isprintable():
+        return text
+    parts = _COLOUR.split(re.sub(r"[\t\r\n]", " ", text))
+    parts[::2] = map(printable, parts[::2])
+    if len(parts) > 1 and colour:
+        return "".join(parts) + "\x1b[0m"
+    return "".join(parts[::2])
+
+
+def columns(text: str) -> int:
+    """How many terminal columns `text` takes."""
+    return len(text) if text.isascii() and text.isprintable() else int(disp_len(text))
+
+
+def trim(text: str, width: int) -> str:
+    # No character is narrower than a column but a colour code, and none is wider than two.
+    return text if len(text) * 2 <= width else str(disp_trim(text[: 20 * width], width))
