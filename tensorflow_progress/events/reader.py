@@ -1,99 +1,181 @@
-"""Reads every scalar of a file, a run or a tree of runs."""
+"""Reads every scalar of a file, a run or a tree of runs: at once, or as it grows."""
 
-import os
-import struct
+import errno
 import warnings
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 import numpy as np
-from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
-from .records import checksum
+from .reading.tail import Columns, Tail
+from .reading.window import Window
 from .results import Damage, DamagedFileWarning, EventFile, Run, Scalars, Series, SessionStart, Text
+from .storage import Listed, PathOrUrl, locate
+
+#: Called now and then with the bytes done and the bytes in all.
+OnProgress = Callable[[int, int], object]
 
 
 class ScalarReader:
-    """Follows a log: each `poll()` returns only what is new."""
+    """Follows a log as it grows. Each `poll` reads only the bytes that are new, in every file.
 
-    def __init__(self, path: str | os.PathLike[str], tags: Iterable[str] | None = None) -> None:
-        self._root = Path(path).expanduser()
-        self._tags = None if tags is None else {tags} if isinstance(tags, str) else set(tags)
-        self._offsets: dict[Path, int] = {}
-        self._first: dict[Path, float] = {}
-        self._last: dict[Path, float] = {}
-        self._plugins: dict[tuple[str, str], str] = {}
+    Args:
+        path: An event file of any name, a run's folder or a tree of runs; a path or an fsspec URL.
+            It need not exist yet.
+        tags: The tag or tags to keep, spelt exactly. None keeps all.
+        storage_options: Arguments for the fsspec file system of a URL.
 
-    def poll(self, progress: Callable[[int, int], object] | None = None) -> Scalars:
-        """The runs that have news, with only their new points."""
-        runs: dict[str, list[Path]] = {}
-        if self._root.is_file():
-            runs["."] = [self._root]
-        for file in sorted(self._root.rglob("*tfevents*")):
-            if not file.name.endswith(".profile-empty"):
-                runs.setdefault(file.parent.relative_to(self._root).as_posix(), []).append(file)
-        found = {name: self._read(name, files) for name, files in sorted(runs.items())}
-        return Scalars({name: run for name, run in found.items() if run is not None})
+    Example:
+        >>> reader = ScalarReader("logs")
+        >>> everything_so_far = reader.poll()
+        >>> only_the_new_points = reader.poll()
+    """
 
-    def _read(self, name: str, files: list[Path]) -> Run | None:
-        points: dict[str, list[tuple[int, float, float, int]]] = {}
-        starts, texts, damage, news = [], [], [], False
-        for index, file in enumerate(files):
-            data, at = file.read_bytes(), self._offsets.get(file, 0)
-            while at + 16 <= len(data):
-                size = struct.unpack_from("<Q", data, at)[0]
-                if at + size + 16 > len(data):
-                    break
-                payload, news = data[at + 12 : at + 12 + size], True
-                at += size + 16
-                if checksum(payload) != struct.unpack_from("<I", data, at - 4)[0]:
-                    damage.append(Damage(str(file), at - size - 16, size + 16))
-                    warnings.warn(str(damage[-1]), DamagedFileWarning, stacklevel=3)
-                    continue
-                event = Event.FromString(payload)
-                self._first.setdefault(file, event.wall_time)
-                self._last[file] = event.wall_time
-                if event.session_log.status == SessionLog.START:
-                    starts.append(SessionStart(event.step, event.wall_time, index))
-                for value in event.summary.value:
-                    tag, tensor = value.tag, value.tensor
-                    plugin = value.metadata.plugin_data.plugin_name
-                    plugin = self._plugins.setdefault((name, tag), plugin)
-                    if value.HasField("simple_value"):
-                        number = value.simple_value
-                    elif plugin == "scalars":
-                        content = np.frombuffer(tensor.tensor_content, "<f4")
-                        number = (tensor.float_val or content)[0]
-                    else:
-                        if plugin == "text" and tag.startswith("progress/"):
-                            text = tensor.string_val[0].decode()
-                            texts.append(Text(tag, text, event.step, event.wall_time, index))
-                        continue
-                    if self._tags is None or tag in self._tags:
-                        point = event.step, event.wall_time, number, index
-                        points.setdefault(tag, []).append(point)
-            self._offsets[file] = at
-        if not news:
-            return None
-        series = {}
-        for tag, rows in points.items():
-            steps, times, values, where = zip(*rows, strict=True)
-            counts = {index: where.count(index) for index in sorted(set(where))}
-            arrays = np.array(steps), np.array(times), np.array(values, float)
-            series[tag] = Series(*arrays, counts, len(files))
-        latest = max((self._last[file] for file in files if file in self._last), default=None)
-        listed = [EventFile(file.name, self._first.get(file)) for file in files]
-        return Run(series, listed, latest, starts, texts, damage)
+    def __init__(
+        self,
+        path: PathOrUrl,
+        tags: str | Iterable[str] | None = None,
+        *,
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._store = locate(path, storage_options)
+        self._tags = None if tags is None else frozenset([tags] if isinstance(tags, str) else tags)
+        for tag in self._tags or ():
+            if not isinstance(tag, str):
+                raise TypeError(f"tags must be strings, not {tag!r}")
+        self._runs: dict[str, dict[str, Tail]] = {}
+        self._plugins: dict[str, dict[str, str]] = {}
+        self._unreadable: set[str] = set()
+
+    def poll(self, progress: OnProgress | None = None) -> Scalars:
+        """The runs that have new events, with only their new points.
+
+        If it raises, as when the network fails, the next poll returns what this one had read.
+
+        Args:
+            progress: Called now and then with the bytes done and the bytes in all.
+        """
+        return _warn_of_damage(self._read(progress))
+
+    def _read(self, progress: OnProgress | None) -> Scalars:
+        grown = []
+        for file in sorted(self._store.list(self._skip_unreadable)):
+            tails = self._runs.setdefault(file.run, {})
+            if file.name not in tails:
+                plugins = self._plugins.setdefault(file.run, {})
+                tails[file.name] = Tail(file.path, plugins, self._tags)
+            tail = tails[file.name]
+            if file.size != tail.size_read:
+                grown.append((file, tail, max(0, file.size - tail.offset)))
+        done, total = 0, sum(size for _, _, size in grown)
+        for file, tail, size in grown:
+            self._read_file(file, tail, progress, done - tail.offset, total)
+            done += size
+        if progress and grown:
+            progress(total, total)
+        return Scalars(
+            {
+                name: _take_news(tails)
+                for name, tails in sorted(self._runs.items())
+                if any(tail.news for tail in tails.values())
+            }
+        )
+
+    def _read_file(
+        self, file: Listed, tail: Tail, progress: OnProgress | None, base: int, total: int
+    ) -> None:
+        def on_piece() -> None:
+            if progress:
+                progress(max(0, base + tail.offset), total)
+
+        try:
+            with self._store.open(file) as read_into:
+                tail.read(Window(read_into, file.size), on_piece)
+        except FileNotFoundError:
+            pass  # Deleted since it was listed.
+        except PermissionError as error:
+            if file.path == self._store.root:
+                raise
+            self._skip_unreadable(file.path, error)
+
+    def _skip_unreadable(self, path: str, error: OSError) -> None:
+        if path not in self._unreadable:
+            self._unreadable.add(path)
+            warnings.warn(f"Skipped {path}: {error.strerror or error}", stacklevel=2)
 
 
 def read_scalars(
-    path: str | os.PathLike[str],
-    tags: Iterable[str] | None = None,
+    path: PathOrUrl,
+    tags: str | Iterable[str] | None = None,
     *,
-    progress: Callable[[int, int], object] | None = None,
+    progress: OnProgress | None = None,
+    storage_options: Mapping[str, Any] | None = None,
 ) -> Scalars:
-    """Every scalar under `path`. Raises FileNotFoundError if it is missing or has no event file."""
-    result = ScalarReader(path, tags).poll(progress)
-    if not result.all_runs:
-        raise FileNotFoundError(f"No event files in {os.fspath(path)!r}")
+    """Every scalar under `path`, in the order written, with checksums verified.
+
+    Damaged records are skipped, warned of, and listed in the result's `damage`.
+
+    Args:
+        path: An event file of any name, a run's folder or a tree of runs; a path or an fsspec URL.
+        tags: The tag or tags to keep, spelt exactly. None keeps all.
+        progress: Called now and then with the bytes done and the bytes in all.
+        storage_options: Arguments for the fsspec file system of a URL.
+
+    Raises:
+        FileNotFoundError: `path` is missing, or is a folder with no event file in it.
+        ValueError: No file at `path` holds any event.
+
+    Example:
+        >>> loss = read_scalars("logs")["train"]["epoch_loss"]
+        >>> loss.steps, loss.wall_times, loss.values
+    """
+    reader = ScalarReader(path, tags, storage_options=storage_options)
+    result, store = reader._read(progress), reader._store
+    if not reader._runs:
+        cause = "No event files (*tfevents*) in" if store.exists() else "No such file or folder"
+        raise FileNotFoundError(errno.ENOENT, cause, store.root)
+    if not result and all(run.latest_wall_time is None for run in result.all_runs.values()):
+        raise ValueError(f"{store.root!r} holds no TensorBoard events")
+    return _warn_of_damage(result)
+
+
+def _take_news(tails: Mapping[str, Tail]) -> Run:
+    """Joins what the files of a run have yielded, and leaves them with no news."""
+    joined: dict[str, tuple[Columns, dict[int, int]]] = {}
+    files, last_times, session_starts, texts, damage = [], [], [], [], []
+    for index, (name, tail) in enumerate(sorted(tails.items())):
+        files.append(EventFile(name, tail.first_wall_time))
+        if tail.last_wall_time is not None:
+            last_times.append(tail.last_wall_time)
+        news, tail.news = tail.news, None
+        if news is None:
+            continue
+        for tag, columns in news.columns.items():
+            if tag in joined:
+                (steps, wall_times, values), counts = joined[tag]
+                steps += columns[0]
+                wall_times += columns[1]
+                values += columns[2]
+                counts[index] = len(columns[0])
+            else:
+                joined[tag] = columns, {index: len(columns[0])}
+        session_starts += [SessionStart(*mark, index) for mark in news.session_starts]
+        texts += [Text(*text, index) for text in news.texts]
+        damage += [Damage(tail.path, gap.start, gap.end - gap.start) for gap in news.gaps]
+    view = np.frombuffer
+    series = {
+        tag: Series(view(steps, np.int64), view(wall_times), view(values), counts, len(files))
+        for tag, ((steps, wall_times, values), counts) in joined.items()
+    }
+    return Run(series, files, max(last_times, default=None), session_starts, texts, damage)
+
+
+def _warn_of_damage(result: Scalars) -> Scalars:
+    """Warns once for each damaged file."""
+    by_file: dict[str, list[Damage]] = {}
+    for damage in result.damage:
+        by_file.setdefault(damage.path, []).append(damage)
+    for first, *others in by_file.values():
+        more = f", and {len(others):,} more stretches after it" if others else ""
+        warnings.warn(f"{first}{more}", DamagedFileWarning, stacklevel=3)
     return result

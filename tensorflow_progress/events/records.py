@@ -1,22 +1,51 @@
 """The framing of an event file: `length | checksum(length) | payload | checksum(payload)`."""
 
 import struct
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, TypeVar
 
 import google_crc32c
+import numpy as np
+from numpy.typing import NDArray
+
+HEADER_SIZE = 12
+TRAILER_SIZE = 4
+OVERHEAD = HEADER_SIZE + TRAILER_SIZE
+#: The longest message that protobuf can hold.
+MAX_PAYLOAD = 2**31 - 1
+
+_MASK_DELTA = 0xA282EAD8
+_Crc = TypeVar("_Crc", int, NDArray[np.uint32])
+
+#: Takes bytes or a NumPy array. Older releases of the library refuse a bytearray or a memoryview.
+crc32c: Callable[[Any], int] = google_crc32c.value
+extend_crc32c: Callable[[int, Any], int] = google_crc32c.extend
 
 
-def checksum(data: bytes) -> int:
-    """The masked CRC-32C, as a record stores it."""
-    crc: int = google_crc32c.value(data)
-    return ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF
+def mask(crc: _Crc) -> _Crc:
+    """A CRC as a record stores it."""
+    return ((crc >> 15 | crc << 17) + _MASK_DELTA) & 0xFFFFFFFF
+
+
+def unmask(stored: NDArray[np.uint32]) -> NDArray[np.uint32]:
+    """The inverse of `mask`."""
+    rotated = stored - np.uint32(_MASK_DELTA)
+    return rotated >> 17 | rotated << 15
+
+
+@lru_cache(maxsize=4096)
+def length_checksum(length: int) -> int:
+    """The checksum that follows a length field."""
+    return mask(crc32c(length.to_bytes(8, "little")))
+
+
+@lru_cache(maxsize=4096)
+def header(length: int) -> bytes:
+    """What precedes a payload of `length` bytes."""
+    return struct.pack("<QI", length, length_checksum(length))
 
 
 def frame(payload: bytes) -> bytes:
     """The record that holds `payload`."""
-    length = struct.pack("<Q", len(payload))
-    return (
-        length
-        + struct.pack("<I", checksum(length))
-        + payload
-        + struct.pack("<I", checksum(payload))
-    )
+    return header(len(payload)) + payload + mask(crc32c(payload)).to_bytes(4, "little")

@@ -1,59 +1,144 @@
-"""Writes TensorBoard event files."""
+"""Writes TensorBoard event files, without making the caller wait for the disk."""
 
-import os
-import time
+import math
+import struct
 from collections.abc import Mapping
-from pathlib import Path
+from functools import partial
+from time import time
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
-from tensorboard.compat.proto.event_pb2 import Event
+from numpy.typing import NDArray
+from typeguard import typechecked
 
-from .records import frame
+from .storage import PathOrUrl, locate
+from .writing.encoding import ROW, ROW_DTYPE, text_record
+from .writing.sinks import open_sink
+from .writing.spool import CAPACITY, Spool
+
+MAX_TAG_BYTES = 1 << 16
+MAX_TEXT_LENGTH = 1 << 24
+
+_pack = ROW.pack
+#: What packing raises for arguments that need converting first, or are wrong.
+_NOT_PLAIN = (KeyError, TypeError, struct.error)
 
 
 class EventWriter:
-    """Writes scalars and text to a new event file in `log_dir`."""
+    """Writes scalars and text to a new event file in `log_dir`.
 
-    def __init__(self, log_dir: str | os.PathLike[str]) -> None:
-        folder = Path(log_dir).expanduser()
-        folder.mkdir(parents=True, exist_ok=True)
-        seconds, nanoseconds = divmod(time.time_ns(), 10**9)
-        name = f"events.out.tfevents.{seconds}.{nanoseconds:09}.{os.getpid()}"
-        self._file = (folder / name).open("xb", buffering=0)
-        self._write(Event(wall_time=time.time(), file_version="brain.Event:2"))
+    Calls only fill a buffer. A background thread writes it within `flush_seconds`, and at `flush`,
+    `close` and interpreter exit. When half a million points are waiting, calls wait too. A failed
+    write is raised by the next call, which then adds nothing; what was buffered is tried again.
+    Threads may share a writer, and a forked child that uses it gets a file of its own.
 
-    def add_scalar(self, tag: str, value: Any, step: int, wall_time: float | None = None) -> None:
-        event = Event(step=int(step), wall_time=time.time() if wall_time is None else wall_time)
-        event.summary.value.add(tag=tag, simple_value=float(value))
-        self._write(event)
+    Args:
+        log_dir: A folder, created if need be, or an fsspec URL.
+        flush_seconds: How long a point may wait in the buffer.
+        storage_options: Arguments for the fsspec file system of a URL.
+
+    Raises:
+        OSError: `log_dir` cannot be written to.
+
+    Example:
+        >>> with EventWriter("logs/train") as writer:
+        ...     writer.add_scalar("loss", 0.25, step=100)
+    """
+
+    @typechecked
+    def __init__(
+        self,
+        log_dir: PathOrUrl,
+        *,
+        flush_seconds: float = 1.0,
+        storage_options: Mapping[str, Any] | None = None,
+    ) -> None:
+        if not 0 < flush_seconds <= 86400:
+            raise ValueError(f"flush_seconds must be above 0 and at most a day: {flush_seconds!r}")
+        # A forked child cannot share its parent's connection, so it locates the folder again.
+        root = locate(log_dir, storage_options).root
+        self._spool = Spool(partial(open_sink, root, storage_options), flush_seconds)
+        self._put = self._spool.put
+        self._tags: dict[str, int] = {}
+
+    @property
+    def path(self) -> str:
+        """The path or URL of the first event file that this process wrote."""
+        return self._spool.path
+
+    def add_scalar(self, tag: str, value: Any, step: Any, wall_time: float | None = None) -> None:
+        """Adds one point. It is stored as float32, the one type that every reader takes.
+
+        Args:
+            tag: The name of the curve.
+            value: A Python or NumPy number, or an array or tensor of one element.
+            step: A whole number, of any of those types.
+            wall_time: Seconds since 1970; now by default.
+        """
+        if wall_time is None:
+            wall_time = time()
+        try:
+            row = _pack(self._tags[tag], step, wall_time, value)
+        except _NOT_PLAIN:
+            row = self._convert(tag, value, step, wall_time)
+        self._put(row)
 
     def add_scalars(
-        self, mapping: Mapping[str, Any], step: int, wall_time: float | None = None
+        self, mapping: Mapping[str, Any], step: Any, wall_time: float | None = None
     ) -> None:
-        for tag, value in mapping.items():
-            self.add_scalar(tag, value, step, wall_time)
+        """Adds a point for each tag in `mapping`: all of them, or none if one is wrong."""
+        if wall_time is None:
+            wall_time = time()
+        tags = self._tags
+        try:
+            rows = [_pack(tags[tag], step, wall_time, value) for tag, value in mapping.items()]
+        except _NOT_PLAIN:
+            rows = [self._convert(tag, value, step, wall_time) for tag, value in mapping.items()]
+        self._put(b"".join(rows))
 
-    def add_series(
-        self, tag: str, values: ArrayLike, steps: ArrayLike, wall_times: ArrayLike
-    ) -> None:
-        for point in zip(*map(np.ravel, (values, steps, wall_times)), strict=True):
-            self.add_scalar(tag, *point)
+    def add_series(self, tag: str, values: Any, steps: Any, wall_times: Any = None) -> None:
+        """Adds many points of one tag, from sequences or arrays of one length.
 
-    def add_text(self, tag: str, text: str, step: int, wall_time: float | None = None) -> None:
-        event = Event(step=int(step), wall_time=time.time() if wall_time is None else wall_time)
-        value = event.summary.value.add(tag=tag)
-        value.metadata.plugin_data.plugin_name = "text"
-        value.tensor.dtype = 7
-        value.tensor.string_val.append(text.encode())
-        self._write(event)
+        `wall_times` may also be one time for all; now by default.
+        """
+        number = self._tag_number(tag)
+        values = _column(values, f"values of {tag!r}")
+        steps = _column(steps, f"steps of {tag!r}")
+        wall_times = time() if wall_times is None else wall_times
+        if np.isscalar(wall_times):
+            wall_times = np.full(len(values), wall_times)
+        wall_times = _column(wall_times, f"wall times of {tag!r}")
+        if not len(values) == len(steps) == len(wall_times):
+            raise ValueError(
+                f"{tag!r} has {len(values)} values, {len(steps)} steps and "
+                f"{len(wall_times)} wall times"
+            )
+        if steps.dtype.kind != "i":
+            steps = np.array([_step(step) for step in steps.tolist()], np.int64)
+        rows = np.empty(len(values), ROW_DTYPE)
+        rows["tag"], rows["step"] = number, steps
+        rows["wall_time"], rows["value"] = wall_times, values
+        most = CAPACITY // ROW.size
+        for start in range(0, len(rows) or 1, most):
+            self._put(rows[start : start + most].tobytes())
+
+    def add_text(self, tag: str, text: str, step: Any, wall_time: float | None = None) -> None:
+        """Adds a summary for TensorBoard's text plugin, which shows it as Markdown."""
+        self._tag_number(tag)
+        if not isinstance(text, str):
+            raise TypeError(f"The text of {tag!r} must be a str, not {type(text).__name__}")
+        if len(text) > MAX_TEXT_LENGTH:
+            raise ValueError(f"The text of {tag!r} is over {MAX_TEXT_LENGTH:,} characters long")
+        wall_time = time() if wall_time is None else _real(wall_time, "wall_time")
+        self._spool.put_record(text_record(_encodable(tag), text, _step(step), wall_time))
 
     def flush(self) -> None:
-        self._file.flush()
+        """Returns once everything added so far is in the file."""
+        self._spool.flush()
 
     def close(self) -> None:
-        self._file.close()
+        """Flushes, closes the file and ends the thread. A second call does nothing."""
+        self._spool.close()
 
     def __enter__(self) -> "EventWriter":
         return self
@@ -61,5 +146,53 @@ class EventWriter:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _write(self, event: Event) -> None:
-        self._file.write(frame(event.SerializeToString()))
+    def _convert(self, tag: str, value: Any, step: Any, wall_time: Any) -> bytes:
+        number, value = self._tag_number(tag), _real(value, f"The value of {tag!r}")
+        return _pack(number, _step(step), _real(wall_time, "wall_time"), value)
+
+    def _tag_number(self, tag: str) -> int:
+        if not isinstance(tag, str):
+            raise TypeError(f"A tag must be a str, not {tag!r}")
+        if tag not in self._tags:
+            if not 0 < len(_encodable(tag).encode()) <= MAX_TAG_BYTES:
+                raise ValueError(f"A tag must have 1 to {MAX_TAG_BYTES:,} bytes: {tag[:40]!r}")
+            self._tags[tag] = self._spool.add_tag(_encodable(tag))
+        return self._tags[tag]
+
+
+def _encodable(tag: str) -> str:
+    """A tag made from a file name can hold surrogates, which protobuf refuses."""
+    return tag.encode(errors="backslashreplace").decode()
+
+
+def _number(value: Any, name: str) -> Any:
+    """The Python number that `value` is or holds."""
+    item = value
+    if hasattr(value, "shape") and not isinstance(value, np.generic):
+        if math.prod(value.shape) != 1:
+            raise ValueError(f"{name} must be one number, but has shape {tuple(value.shape)}")
+        item = value if hasattr(value, "item") else np.asarray(value)
+    item = item.item() if hasattr(item, "item") else item
+    if isinstance(item, str | bytes | complex) or not hasattr(item, "__float__"):
+        raise TypeError(f"{name} must be a real number, not {value!r:.80}")
+    return item
+
+
+def _real(value: Any, name: str) -> float:
+    return float(_number(value, name))
+
+
+def _step(value: Any) -> int:
+    step = _number(value, "step")
+    if not -(2**63) <= step < 2**63 or step != int(step):
+        raise ValueError(f"step must be a whole number that fits in 64 bits, not {step!r}")
+    return int(step)
+
+
+def _column(items: Any, name: str) -> NDArray[Any]:
+    column = np.asarray(items)
+    if column.ndim != 1:
+        raise ValueError(f"The {name} must have one dimension, but have shape {column.shape}")
+    if column.dtype.kind not in "fiub":  # Objects, bfloat16, or something wrong.
+        return np.array([_real(item, f"Each of the {name}") for item in column])
+    return column

@@ -1,0 +1,1 @@
+"""The parts of the reader, from bytes up: window, framing, scanner, values, bulk, tail."""

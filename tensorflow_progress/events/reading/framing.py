@@ -1,0 +1,95 @@
+"""Finds the sound records at the start of a buffer: one at a time, or all at once.
+
+Both ways return the bounds of consecutive records, each one's start and then the last one's end,
+and stop before the first record that is damaged or not whole.
+"""
+
+import struct
+
+import numpy as np
+
+from ..records import (
+    HEADER_SIZE,
+    MAX_PAYLOAD,
+    OVERHEAD,
+    TRAILER_SIZE,
+    crc32c,
+    length_checksum,
+    mask,
+    unmask,
+)
+from .window import Bytes, Offsets, at_every_byte
+
+#: The first byte of an event: the key of its wall time.
+WALL_TIME_KEY = 0x09
+
+# A message followed by its own CRC xor this leaves the CRC register as it began. So once the stored
+# checksums are rewritten that way, the CRC of any number of sound records is that of no bytes: 0.
+_RESET = np.uint32(0x9BE09BAB)
+
+_unpack_header = struct.Struct("<QI").unpack_from
+_unpack_trailer = struct.Struct("<I").unpack_from
+
+
+def payload_length(header: bytes) -> int | None:
+    """The length that a header states, or None unless the header is whole and sound."""
+    if len(header) < HEADER_SIZE:
+        return None
+    length, stored = _unpack_header(header)
+    return length if length <= MAX_PAYLOAD and stored == length_checksum(length) else None
+
+
+def walk(data: Bytes, start: int, stop: int, most: int) -> list[int]:
+    """The bounds of at most `most` records in `data[start:stop]`, checked one at a time."""
+    view, bounds = data.data, [start]
+    for _ in range(most):
+        length, stored = _unpack_header(view, start)
+        end = start + length + OVERHEAD
+        if end > stop or stored != length_checksum(length):
+            break
+        payload = data[start + HEADER_SIZE : end - TRAILER_SIZE]
+        if mask(crc32c(payload)) != _unpack_trailer(view, end - TRAILER_SIZE)[0]:
+            break
+        bounds.append(end)
+        start = end
+    return bounds
+
+
+def chain(data: Bytes, start: int, stop: int) -> Offsets:
+    """The bounds of records in `data[start:stop]`, with no Python work for each.
+
+    It guesses where records start, keeps the guesses that lead one to the next, and proves them
+    with one CRC. It may stop early, and gives up if any record is damaged: `walk` finds which.
+    """
+    words, lengths = at_every_byte(data, "<u4"), at_every_byte(data, "<i8")
+    starts = _likely_starts(data[start:stop]) + start
+    if not len(starts) or starts[0] != start:
+        return np.array([start])
+    ends = starts + lengths[starts] + OVERHEAD
+    if (starts[1:] != ends[:-1]).any():
+        ends.sort(kind="stable")
+        reached = ends.take(np.searchsorted(ends, starts), mode="clip") == starts
+        reached[0] = True
+        starts = starts[reached]
+        ends = starts + lengths[starts] + OVERHEAD
+    linked = ends <= stop
+    linked[1:] &= starts[1:] == ends[:-1]
+    count = len(starts) if linked.all() else linked.argmin()
+    bounds = np.concatenate([starts[:1], ends[:count]])
+
+    checksums = np.concatenate([starts[:count] + 8, ends[:count] - TRAILER_SIZE])
+    stored = words[checksums]
+    words[checksums] = unmask(stored) ^ _RESET
+    if crc32c(data[start : bounds[-1]]) == 0:
+        return bounds
+    words[checksums] = stored
+    return bounds[:1]
+
+
+def _likely_starts(data: Bytes) -> Offsets:
+    """Where the upper half of a length would be zero, and a payload would start as events do."""
+    likely = data[HEADER_SIZE:] == WALL_TIME_KEY
+    zero = data == 0
+    for place in (4, 7):
+        likely &= zero[place : place + len(likely)]
+    return np.flatnonzero(likely)

@@ -1,0 +1,125 @@
+"""Goes through a growing file: hands out its sound records, and finds a way past damage."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..records import HEADER_SIZE, OVERHEAD, TRAILER_SIZE, extend_crc32c, mask
+from .framing import chain, payload_length, walk
+from .window import WINDOW_SIZE, Bytes, Offsets, Window
+
+#: So many records are walked first, to see whether array operations would pay.
+_SAMPLE = 16
+#: They pay when records are smaller than this on average, and this many bytes are left.
+_SMALL_RECORD, _WORTHWHILE = 2048, 4096
+#: A longer record has its checksum verified in passing, before any memory is set aside for it.
+_TRUSTED_LENGTH = 8 << 20
+#: So much of a damaged end of file is read again: a network disk can show zeros before the data.
+_SECOND_LOOK = 1 << 16
+
+_ZEROS = re.compile(rb"\0\0\0\0\0*")
+
+
+class Piece(NamedTuple):
+    """Consecutive sound records, valid until the scanner goes on."""
+
+    data: Bytes
+    #: Where in `data` each record starts, and then where the last one ends.
+    bounds: list[int] | Offsets
+    #: The offset of `data` in the file.
+    offset: int
+
+
+class Gap(NamedTuple):
+    """Bytes that hold no sound record."""
+
+    start: int
+    end: int
+
+
+class Scanner:
+    """The position in one file. A torn last record is left for the next scan."""
+
+    def __init__(self) -> None:
+        self.offset = 0
+        self._reported_until = 0
+        self._walk_until = 0
+        self._checked_in_vain = 0
+
+    def scan(self, window: Window) -> Iterator[Piece | Gap]:
+        """Everything new, in order. The position passes an item once the next is asked for."""
+        while window.load(self.offset, HEADER_SIZE):
+            length = payload_length(window.peek(self.offset, HEADER_SIZE))
+            if length is not None and self._load_record(window, length):
+                bounds = self._sound_records(window)
+                if len(bounds) > 1:
+                    yield Piece(window.data, bounds, window.start)
+                    self.offset = window.start + int(bounds[-1])
+                    continue
+            resume = self._next_header(window, length)
+            torn = length is not None and self.offset + length + OVERHEAD > window.file_size
+            if resume is None and torn:
+                return
+            end = window.file_size if resume is None else resume
+            if end > self._reported_until:
+                yield Gap(max(self.offset, self._reported_until), end)
+                self._reported_until = end
+            if resume is None:
+                self.offset = max(self.offset, end - _SECOND_LOOK)
+                return
+            self.offset = resume
+
+    def _load_record(self, window: Window, length: int) -> bool:
+        start = self.offset + HEADER_SIZE
+        end = start + length
+        if length > _TRUSTED_LENGTH and end + TRAILER_SIZE <= window.file_size:
+            crc = 0
+            for offset in range(start, end, WINDOW_SIZE):
+                crc = extend_crc32c(crc, window.peek(offset, min(WINDOW_SIZE, end - offset)))
+            if mask(crc) != int.from_bytes(window.peek(end, TRAILER_SIZE), "little"):
+                return False
+        return window.load(self.offset, length + OVERHEAD)
+
+    def _sound_records(self, window: Window) -> list[int] | Offsets:
+        start, stop = self.offset - window.start, window.end - window.start
+        if self.offset < self._walk_until:
+            return walk(window.data, start, stop, most=stop)
+        bounds = walk(window.data, start, stop, most=_SAMPLE)
+        if len(bounds) <= _SAMPLE:
+            return bounds
+        # One attempt a window, or much damage would have it searched again and again.
+        self._walk_until = window.end - 1 - _SMALL_RECORD
+        typical = sorted(map(int.__sub__, bounds[1:], bounds))[_SAMPLE // 2]
+        if typical < _SMALL_RECORD and stop - bounds[-1] > _WORTHWHILE:
+            return np.concatenate([bounds[:-1], chain(window.data, bounds[-1], stop)])
+        return bounds[:-1] + walk(window.data, bounds[-1], stop, most=stop)
+
+    def _next_header(self, window: Window, length: int | None) -> int | None:
+        """Where to go on, after a record that is not sound or not whole."""
+        if length is None:
+            return _find_header(window, self.offset + 1)
+        end = self.offset + length + OVERHEAD
+        if end <= window.file_size:
+            # A failed write leaves part of a record, and then its length covers later ones. But a
+            # file of nothing but such lengths must not have its bytes checked without end.
+            self._checked_in_vain += length
+            exhausted = self._checked_in_vain > 8 * window.file_size
+            if exhausted or payload_length(window.peek(end, HEADER_SIZE)) is not None:
+                return end
+        return _find_header(window, self.offset + HEADER_SIZE)
+
+
+def _find_header(window: Window, offset: int) -> int | None:
+    """The offset of the first sound header at or after `offset`."""
+    while window.load(offset, HEADER_SIZE):
+        view = window.data.data[: window.end - window.start]
+        first = offset - window.start
+        # The upper half of a length is zero. So may be up to three bytes of the checksum after it.
+        for zeros in _ZEROS.finditer(view, first + 4):
+            for start in range(max(zeros.start() - 4, zeros.end() - 11), zeros.end() - 7):
+                if payload_length(view[start : start + HEADER_SIZE].tobytes()) is not None:
+                    return window.start + start
+        offset = window.end - HEADER_SIZE + 1
+    return None

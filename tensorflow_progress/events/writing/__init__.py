@@ -1,0 +1,1 @@
+"""The parts of the writer: encoding, the background spool, and the sinks it writes to."""
