@@ -1,6 +1,7 @@
 """The commands and their options. Each loads what it needs, so that `--help` is instant."""
 
 import json
+import sys
 from collections.abc import Callable
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
@@ -193,17 +194,17 @@ def export(logdir: str, output: str, kind: str | None, tags: tuple[str, ...]) ->
         raise click.UsageError(f"End {output!r} in {', '.join(_FORMATS)}, or give --format.")
     if kind == "parquet":
         require("pyarrow", "pandas")
-    with replacing(output) as stream:
-        if kind == "parquet" and stream.isatty():
+        if output == "-" and sys.stdout.isatty():
             raise click.UsageError("Parquet is not for a terminal: give -o FILE.")
-        with reading() as progress:
-            scalars = read_scalars(logdir, progress=progress)
-        names = dict.fromkeys(tag for run in scalars.values() for tag in run)
-        check_patterns(names, tags, "tag")
-        wanted = set(chosen(names, tags) or names)
-        series = [
-            (name, tag, run[tag]) for name, run in scalars.items() for tag in run if tag in wanted
-        ]
+    with reading() as progress:
+        scalars = read_scalars(logdir, progress=progress)
+    names = dict.fromkeys(tag for run in scalars.values() for tag in run)
+    check_patterns(names, tags, "tag")
+    wanted = set(chosen(names, tags) or names)
+    series = [
+        (name, tag, run[tag]) for name, run in scalars.items() for tag in run if tag in wanted
+    ]
+    with replacing(output) as stream:
         WRITERS[kind](series, stream)
 
 

@@ -1,11 +1,12 @@
 """Lines up cells of text. Users' text stays text: nothing here reads markup."""
 
-import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import click
 from rich.cells import cell_len, set_cell_size
+from rich.console import Console
+from rich.text import Text
 
 from ..core.formatting import printable
 
@@ -41,15 +42,15 @@ def line(row: Sequence[Cell], sizes: Sequence[int], right: Sequence[int] = ()) -
         if size:
             text = shortened(printable(text), size)
             padding = " " * (size - cell_len(text))
-            text = styled(text, style)
+            text = styled(text.rstrip(" "), style) + text[len(text.rstrip(" ")) :]
             pieces.append(padding + text if index in right else text + padding)
     return (" " * GAP).join(pieces)
 
 
 def note(text: str, width: int, style: str = "dim") -> list[str]:
     """Prose, wrapped."""
-    lines = textwrap.wrap(printable(text), width, break_on_hyphens=False)
-    return [styled(one, style) for one in lines]
+    lines = Text(printable(text)).wrap(Console(), min(width, 10_000))
+    return [styled(one.plain.rstrip(), style) for one in lines]
 
 
 def styled(text: str, style: str) -> str:

@@ -15,9 +15,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from ..core.formatting import format_value, printable
-from ..events.metric_names import by_importance, parse_name
-from ..events.metrics import Curve
-from ..events.summary import RunSummary
+from ..events.summary import Curve, RunSummary
+from ..events.summary.metric_names import by_importance, parse_name
 from .grid import shortened
 from .program import chosen
 
@@ -50,7 +49,7 @@ def thinned(curve: Curve) -> Curve:
     gaps = ~np.isfinite(values)
     lows, highs = np.where(gaps, np.inf, values), np.where(gaps, -np.inf, values)
     picks = np.stack([lows.argmin(1), highs.argmax(1), gaps.argmax(1)])
-    kept = np.append(picks + np.arange(len(values)) * size, len(curve.x) - 1)
+    kept = np.append(picks + np.arange(len(values)) * size, [0, len(curve.x) - 1])
     kept = np.unique(kept.clip(max=len(curve.x) - 1))
     return Curve(curve.x[kept], curve.values[kept])
 
@@ -96,11 +95,7 @@ def _panels(
     panels: dict[tuple[str, str], list[_Line]] = {}
     for name in chosen(names, patterns) or telling or names:
         for line in lines[name]:
-            base = parse_name(name).base
-            key = (
-                "accuracy" if base == "acc" else base,
-                "epoch" if line[1].metrics.by_epoch else "step",
-            )
+            key = parse_name(name).base, "epoch" if line[1].metrics.by_epoch else "step"
             if patterns or key in panels or len(panels) < _USUAL_PANELS:
                 panels.setdefault(key, []).append(line)
     return panels

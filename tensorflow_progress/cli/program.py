@@ -46,8 +46,7 @@ class Program(click.Group):
             say(f"Error: {error.format_message()}" + (f" See '{hint} --help'." if hint else ""))
             sys.exit(error.exit_code)
         except Exception as error:  # Each remote file system has exceptions of its own.
-            plain = isinstance(error, OSError | ValueError | ImportError)
-            say(f"Error: {error}" if plain else f"Error: {type(error).__name__}: {error}")
+            say(f"Error: {_described(error)}")
             sys.exit(1)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -56,6 +55,13 @@ class Program(click.Group):
             sys.stdout.flush()
         except BrokenPipeError:  # The reader has all it wants. Python flushes again at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _described(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.strerror}: {error.filename}"
+    plain = isinstance(error, OSError | ValueError | ImportError)
+    return str(error) if plain else f"{type(error).__name__}: {error}"
 
 
 def say(message: str) -> None:

@@ -12,10 +12,9 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ..core.formatting import format_clock, format_duration, format_share, format_value
-from ..events.metric_names import parse_name
-from ..events.metrics import Metrics
-from ..events.run_logs import Floats
-from ..events.summary import RunSummary
+from ..events.summary import Metrics, RunSummary
+from ..events.summary.metric_names import parse_name
+from ..events.summary.run_logs import Floats
 from .grid import GAP, Cell, headings, line, note, span, widths
 from .program import chosen
 

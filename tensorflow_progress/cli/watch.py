@@ -11,7 +11,7 @@ from rich.text import Text
 
 from ..core.formatting import format_clock, printable
 from ..events.reader import ScalarReader
-from ..events.run_logs import exists
+from ..events.storage import locate
 from ..events.summary import RunSummary, Summarizer
 from .program import Clock, chosen, reading, say, screen_width, show
 from .status import labelled, status_lines
@@ -34,7 +34,7 @@ def follow(
     forever: bool,
 ) -> None:
     """Shows the status until there are runs and each has ended, or been silent past `patience`."""
-    if not forever and not exists(logdir):
+    if not forever and not locate(logdir, None).exists():
         raise FileNotFoundError(f"There is no {logdir!r}. To wait for it, give --forever.")
     reader, summarizer = ScalarReader(logdir), Summarizer(epochs, steps)
     with reading() as progress:

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from ..core.intervals import check_positive_integer
-from .attempts import pace
-from .metric_names import main_metric
-from .run_logs import exists
+from .storage import locate
 from .summary import RunSummary, summarize
+from .summary.attempts import pace
+from .summary.metric_names import main_metric
 
 _MINUTES = "elapsedDurationInMinutes"
 
@@ -83,7 +83,7 @@ def _summaries(path: str | os.PathLike[str], epoch_tag: str | None) -> list[RunS
     try:
         return summarize(path, epoch_tag=epoch_tag)
     except FileNotFoundError:
-        if exists(path):  # The job has yet to write anything.
+        if locate(path, None).exists():  # The job has yet to write anything.
             return []
         raise
 
@@ -160,7 +160,7 @@ def calculate_metrics(
 
 def _number(row: dict[str, Any], key: str) -> float:
     value = row.get(key)
-    if not isinstance(value, int | float) or not abs(value) < 1e15:
+    if not isinstance(value, int | float) or not abs(value) < 1e100:
         raise ValueError(f"Each row needs a number under {key!r}; got {row!r:.200}.")
     return value
 

@@ -6,12 +6,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..run_record import PREFIX
 from .attempts import Marks, find_marks, pace, training_seconds
-from .epoch_counter import COUNTER_TAGS, MAX_EPOCH, EpochCounter, counter_marks, is_evaluation
+from .epoch_counter import COUNTER_TAGS, EpochCounter, counter_marks, is_evaluation
 from .history import (
     BATCH_TAG,
     EPOCH_TAG,
     EVALUATION_TAG,
+    MAX_EPOCH,
     NO_EPOCHS,
     EpochColumns,
     History,
@@ -23,7 +25,6 @@ from .history import (
 )
 from .metric_names import by_importance, parse_name
 from .run_logs import Floats, LogFile, RunLog, joined
-from .run_record import PREFIX
 
 # A run is suspect after this many of its usual silences, and the time for which writers buffer.
 _SILENCES = 3
@@ -104,8 +105,7 @@ def _last_time(log: RunLog) -> float | None:
 def _without_marks(log: RunLog) -> History:
     """A run in its first epoch, or an evaluation with no training beside it."""
     last = (log.training or log.held_out)[-1]
-    first = min((float(points.times[0]) for points in last.series.values()), default=math.nan)
-    start, last_time = float(np.fmin(last.opened, first)), _last_time(log)
+    start, last_time = float(np.fmin(last.opened, last.first_time)), _last_time(log)
     history = History(None if math.isnan(start) else start, last_time, -math.inf)
     if log.training:
         history.patience = _PATIENCE_WITHOUT_A_PACE

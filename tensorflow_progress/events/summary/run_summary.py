@@ -3,13 +3,15 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
+from ..run_record import Outcome
 from .history import History
 from .metrics import Best, Epoch, Metrics
-from .run_record import Outcome
 
 State = Literal["running", "finished", "stopped early", "stalled", "unknown"]
+
+_LEAST_SECONDS = 1.0  # Counting down never reaches 0 while work remains.
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,36 @@ class RunSummary:
         return self.metrics.epochs
 
 
+class _Work(NamedTuple):
+    """A run's progress in one unit, epochs or steps.
+
+    Attributes:
+        total: The user's total, or else the run's own.
+        planned: The run's own.
+    """
+
+    done: float
+    total: int | None
+    planned: int | None
+    seconds_each: float | None
+
+    @property
+    def fraction(self) -> float | None:
+        if self.total is None:
+            return None
+        return 1.0 if self.done >= self.total else max(self.done, 0) / max(self.total, 1)
+
+    def time_left(self, logged: float | None) -> float | None:
+        """The run's own estimate, scaled if the user has another total; else from its pace."""
+        logged = logged if logged and logged > 0 else None
+        if self.total is None:
+            return logged
+        left = max(self.total - self.done, 0)
+        if logged and self.planned and self.planned > self.done:
+            return logged * left / (self.planned - self.done)
+        return left * self.seconds_each if self.seconds_each else None
+
+
 def assess(
     run: str, metrics: Metrics, now: float, epochs: int | None, steps: int | None
 ) -> RunSummary:
@@ -65,36 +97,26 @@ def assess(
     history = metrics.history
     silence = math.inf if history.last_time is None else max(now - history.last_time, 0.0)
     alive = history.outcome is None and silence <= history.patience
-    by_epoch = history.epochs is not None or not history.series
-    total_epochs = (epochs or history.total_epochs) if by_epoch else None
+    has_epochs = history.epochs is not None or not (history.series or history.total_steps)
+    total_epochs = (epochs or history.total_epochs) if has_epochs else None
     total_steps = steps or history.total_steps
-    done, total, each, planned = (
-        history.epochs_done,
-        total_epochs,
-        history.seconds_per_epoch,
-        history.total_epochs,
-    )
-    if total_steps and history.steps_done is not None and not (epochs and by_epoch):
-        done, total, each, planned = (
-            history.steps_done,
-            total_steps,
-            history.seconds_per_step,
-            history.total_steps,
-        )
-        total_epochs = None
-        if not alive and not history.says_how_it_ends and done + history.steps_unlogged >= total:
-            done = total
+    work = _Work(history.epochs_done, total_epochs, history.total_epochs, history.seconds_per_epoch)
+    if total_steps and history.steps_done is not None and not (epochs and has_epochs):
+        total_epochs, done = None, history.steps_done
+        if not alive and done + history.steps_unlogged >= total_steps:
+            done = total_steps
+        work = _Work(done, total_steps, history.total_steps, history.seconds_per_step)
 
-    state = _state(history, alive, None if total is None else done >= total, total == planned)
+    state = _state(history, work, alive)
     eta = finish = None
     if state == "finished":
         eta, finish = 0.0, history.last_time
     elif state == "stopped early":
         finish = history.last_time
-    elif (eta := _time_left(history.eta, done, total, planned, each)) is not None and alive:
-        # Silence cannot have brought the run further than its next point would.
-        unheard = each if each and total_epochs else math.inf
-        eta = max(eta - min(silence, math.inf if history.eta else unheard), min(eta, 1.0))
+    elif (eta := work.time_left(history.eta)) is not None and alive:
+        if total_epochs and work.seconds_each and history.eta is None:
+            silence = min(silence, work.seconds_each)  # A finished epoch would have been logged.
+        eta = max(eta - silence, min(eta, _LEAST_SECONDS))
         finish = now + eta
     return RunSummary(
         run=run,
@@ -102,11 +124,11 @@ def assess(
         outcome=history.outcome,
         start_time=history.start,
         last_time=history.last_time,
-        completed_epochs=int(history.epochs_done) if by_epoch else None,
+        completed_epochs=int(history.epochs_done) if has_epochs else None,
         total_epochs=total_epochs,
         step=history.step,
         total_steps=total_steps,
-        fraction=1.0 if state == "finished" else min(done / total, 1.0) if total else None,
+        fraction=1.0 if state == "finished" else work.fraction,
         elapsed_seconds=history.elapsed,
         seconds_per_epoch=history.seconds_per_epoch,
         seconds_per_step=history.seconds_per_step,
@@ -119,7 +141,8 @@ def assess(
     )
 
 
-def _state(history: History, alive: bool, reached: bool | None, own_plan: bool) -> State:
+def _state(history: History, work: _Work, alive: bool) -> State:
+    reached, own_plan = work.fraction == 1, work.total == work.planned
     if history.outcome in ("interrupted", "failed"):
         return "stopped early"
     if history.outcome:
@@ -130,16 +153,5 @@ def _state(history: History, alive: bool, reached: bool | None, own_plan: bool) 
     if alive:
         return "running"
     # With no pace, silence may be one long first epoch.
-    timed = history.seconds_per_epoch or history.seconds_per_step
-    return "stalled" if history.says_how_it_ends or (reached is False and timed) else "unknown"
-
-
-def _time_left(
-    logged: float | None, done: float, total: int | None, planned: int | None, each: float | None
-) -> float | None:
-    """The run's own estimate, scaled if the user has another total; else from its pace."""
-    if total is None:
-        return logged if logged and logged > 0 else None
-    if logged is not None and logged > 0 and planned and planned > done:
-        return logged * (total - done) / (planned - done)
-    return None if each is None else max(total - done, 0) * each
+    overdue = work.total and (history.seconds_per_epoch or history.seconds_per_step)
+    return "stalled" if history.says_how_it_ends or overdue else "unknown"

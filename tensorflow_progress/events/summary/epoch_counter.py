@@ -5,12 +5,11 @@ import math
 import numpy as np
 
 from .attempts import Marks, find_marks, median, one_per_step, pace, training_seconds
-from .history import EpochColumns, History, tag_parts
+from .history import MAX_EPOCH, EpochColumns, History, tag_parts
 from .metric_names import main_metric, parse_name
 from .run_logs import Floats, Integers, LogFile, Points, joined
 
 COUNTER_TAGS = ("epoch", "train/epoch")
-MAX_EPOCH = 2**31
 _RECENT = 20
 
 
@@ -32,8 +31,20 @@ def counter_marks(files: list[LogFile], tag: str) -> Marks | None:
             tested = np.setdiff1d(joined(tests).steps, file.series[loss].steps)
             keep &= ~(np.isin(points.steps, tested) & (advance <= 1) & (advance != 0))
         if keep.any():
-            parts.append((file, points.pick(keep)))
+            parts.append((file, _at_training_steps(points.pick(keep), file)))
     return find_marks(parts, counts_epochs=True) if parts else None
+
+
+def _at_training_steps(counter: Points, file: LogFile) -> Points:
+    """Moves a counter whose steps are epochs, beside metrics whose steps are not, by its times."""
+    steps, times, _ = _densest(file.series, held_out=False)
+    if abs(counter.values[-1] - counter.steps[-1]) > 1 or not len(steps):
+        return counter
+    if steps[-1] < 3 * (counter.values[-1] + 1) or counter.values[-1] + 2 < len(counter.steps):
+        return counter
+    before = np.maximum.accumulate(times).searchsorted(counter.times, "right") - 1
+    written_first = before[0] < 0
+    return counter._replace(steps=steps[np.minimum(before + written_first, len(steps) - 1)])
 
 
 class EpochCounter:
@@ -140,12 +151,14 @@ def _add_whole(
 
 
 def _add_fractional(history: History, marks: Points, numbers: Integers, clock: Floats) -> None:
-    steps, times, done = marks
+    steps, times, done = marks.steps.astype(float), marks.times, marks.values
     history.epochs_done = float(done[-1])
     # A rounded counter stands still for some steps: an epoch ends with the last of them.
     last = np.append(done[1:] != done[:-1], True)
-    per_step = done[-1] / max(steps[-1], 1)
-    began = max(done[0] - per_step * min(steps[0], steps[:2][-1] - steps[0] or steps[0]), 0)
+    per_step = float(done[-1] / max(steps[-1], 1))
+    # A resumed log does not reach back to step 0.
+    led_up = steps[1] - steps[0] if len(steps) > 1 else math.inf
+    began = max(done[0] - per_step * max(min(steps[0], led_up), 0), 0)
     knots = np.append(began - 1e-9, done[last])
     clock = np.append(0, clock[last])
     seconds = np.interp(numbers, knots, clock) - np.interp(numbers - 1, knots, clock)
@@ -154,8 +167,8 @@ def _add_fractional(history: History, marks: Points, numbers: Integers, clock: F
     history.epochs = EpochColumns(numbers, last_steps, seconds, wall_times)
     if history.seconds_per_step and per_step:
         history.seconds_per_epoch = history.seconds_per_step / per_step
-    elif clock[-1] > 1 and done[-1]:
-        history.seconds_per_epoch = float(clock[-1] / (done[-1] - began + 1e-9))
+    elif clock[-1] > 1 and done[-1] > began:
+        history.seconds_per_epoch = float(clock[-1] / (done[-1] - began))
 
 
 def _place_series_counted_in_epochs(history: History) -> None:

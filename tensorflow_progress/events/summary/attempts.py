@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.pace import Pace
+from ...core.pace import Pace
 from .run_logs import Floats, Integers, LogFile, Points, joined
 
 Part = tuple[LogFile, Points]

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from . import run_record as tags
+from .. import run_record as tags
+from ..run_record import RunEnd, RunStart
 from .attempts import Attempts, pace
 from .history import (
     BATCH_TAG,
     EPOCH_TAG,
     EVALUATION_TAG,
+    MAX_EPOCH,
     EpochColumns,
     History,
     curves,
@@ -21,7 +23,6 @@ from .history import (
     with_epoch_in_progress,
 )
 from .run_logs import LogFile, Points, RunLog, joined
-from .run_record import RunEnd, RunStart
 
 _MISSED_HEARTBEATS = 3
 _DELIVERY_SECONDS = 15  # For a point to reach the file, and the file the reader.
@@ -75,7 +76,7 @@ def own_history(log: RunLog, complain: Callable[[str], object]) -> History | Non
     if any(file.texts or (file.series and file.opened > last.last_time) for file in later):
         return None
     # An `evaluate` after the run is no part of it.
-    log = RunLog(log.training, [file for file in log.held_out if not file.opened > last.ended])
+    log = RunLog(log.training, [file for file in log.held_out if file.first_time <= last.ended])
     step = max(
         [last.end.global_step if last.end else last.plan.global_step]
         + [int(points.steps[-1]) for tag, points in last.file.series.items() if _by_step(tag)]
@@ -144,10 +145,12 @@ def _add_epochs(history: History, log: RunLog, fits: list[_Fit], attempts: Attem
     history.total_epochs = last.plan.epochs
     history.series = curves(parts_by_metric(log, named_by(EPOCH_TAG)), attempts)
     timed = attempts.merged(tag_parts(log.training, tags.EPOCH_SECONDS_TAG))
-    timed = timed.pick(np.isfinite(timed.values))
+    timed = timed.pick(np.isfinite(timed.values) & (timed.values >= 0))
     # Epochs of another writer, from before this run was resumed, have metrics but no duration.
     ends = joined([timed, *history.series.values()])
     indices, where = np.unique(ends.steps, return_index=True)
+    possible = (indices >= 0) & (indices < MAX_EPOCH)
+    indices, where = indices[possible], where[possible]
     seconds = np.where(where < len(timed.steps), ends.values[where], math.nan)
     epochs = EpochColumns(indices + 1, indices, seconds, ends.times[where])
 

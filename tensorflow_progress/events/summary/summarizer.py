@@ -5,18 +5,17 @@ import posixpath
 import time
 import warnings
 from collections.abc import Callable, Mapping
+from typing import Any
 
-from ..core.intervals import check_positive_integer
+from ...core.intervals import check_positive_integer
+from ..reader import read_scalars
+from ..results import Scalars
+from ..run_record import TRAIN_FOLDER
 from .metrics import Metrics
 from .other_logs import other_history
 from .own_logs import own_history
-from .reader import read_scalars
-from .results import Run
 from .run_logs import RunLogs
-from .run_record import TRAIN_FOLDER
 from .run_summary import RunSummary, assess
-
-__all__ = ["RunRecordWarning", "RunSummary", "Summarizer", "summarize"]
 
 
 class RunRecordWarning(UserWarning):
@@ -44,9 +43,9 @@ class Summarizer:
         self._runs: dict[str, Metrics | None] = {}
         self._complaints: set[str] = set()
 
-    def add(self, news: Mapping[str, Run]) -> None:
+    def add(self, scalars: Scalars) -> None:
         """Takes in what a reader has returned."""
-        if not news:
+        if not (news := scalars.all_runs):
             return
         self._logs.add(news)
         self._runs = {
@@ -84,6 +83,7 @@ def summarize(
     epoch_tag: str | None = None,
     now: float | None = None,
     progress: Callable[[int, int], object] | None = None,
+    storage_options: Mapping[str, Any] | None = None,
 ) -> list[RunSummary]:
     """Sums up each training run under `path`.
 
@@ -97,6 +97,7 @@ def summarize(
         epoch_tag: A tag whose value is the epoch, if it is not `epoch` or `train/epoch`.
         now: The Unix time at which to judge the runs. By default, the present.
         progress: Called with the bytes read so far and their total.
+        storage_options: Arguments for the fsspec file system of a URL.
 
     Returns:
         The runs by name. Empty if the event files hold no scalars.
@@ -110,7 +111,7 @@ def summarize(
         ...     print(run.run, run.state, run.completed_epochs, run.eta_seconds)
     """
     summarizer = Summarizer(epochs, steps, epoch_tag)
-    scalars = read_scalars(path, progress=progress)
+    scalars = read_scalars(path, progress=progress, storage_options=storage_options)
     tags = {tag for run in scalars.values() for tag in run} if epoch_tag else set()
     if tags and epoch_tag not in tags:
         raise ValueError(f"There is no tag {epoch_tag!r}, only {sorted(tags)[:20]}.")

@@ -12,6 +12,7 @@ _SPLITS: dict[str, Split] = {
     **dict.fromkeys(("val", "valid", "validation", "eval", "evaluation", "dev"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+_SPELLINGS = {"acc": "accuracy"}
 _LOSS = re.compile(r"\b(loss(es)?|cost|nll)\b")
 _ACCURACY = re.compile(r"\bacc(uracy)?\d*\b")
 _LOWER = re.compile(
@@ -50,7 +51,7 @@ def parse_name(name: str) -> MetricName:
     split = splits[0] if splits else "train"
     # Lightning adds `_step` and `_epoch` to a metric that is logged both ways.
     ignored = {*_SPLITS, "step", "epoch", "batch"}
-    base = " ".join(word for word in words if word not in ignored) or name
+    base = " ".join(_SPELLINGS.get(word, word) for word in words if word not in ignored) or name
     if _SETTING.search(base):
         return MetricName(split, base, "setting", None)
     if _LOSS.search(base):

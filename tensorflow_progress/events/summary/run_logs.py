@@ -1,18 +1,17 @@
 """Gathers what a reader returns, file by file, and says which folders make one training run."""
 
 import math
-import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from .results import Run, SessionStart, Text
-from .run_record import TRAIN_FOLDER, VALIDATION_FOLDER
+from ..results import Run, SessionStart, Text
+from ..run_record import TRAIN_FOLDER, VALIDATION_FOLDER
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
@@ -61,6 +60,11 @@ class LogFile:
         """The host and process that wrote it, where its name says."""
         match = _PROCESS.search(self.name)
         return match and match[1]
+
+    @property
+    def first_time(self) -> float:
+        """When its first point was written, or else its header."""
+        return min((float(one.times[0]) for one in self.series.values()), default=self.opened)
 
     @property
     def last_time(self) -> float:
@@ -128,18 +132,26 @@ class RunLogs:
         for folder in folders:
             last = posixpath.basename(folder)
             trains = folder == run or last == TRAIN_FOLDER
-            for _, file in sorted(self._folders[folder].items()):
+            writers: dict[object, list[LogFile]] = {}
+            for name, file in sorted(self._folders[folder].items()):
+                # On an object store our writer goes on in new files with the same header.
+                # TensorFlow's headers are whole seconds, which separate writers may share.
+                writers.setdefault(file.opened if file.opened % 1 > 0 else name, []).append(file)
+            for file in map(_whole, writers.values()):
                 file.prefix = "" if trains else "val_" if last.startswith("val") else f"{last}_"
                 (log.training if trains else log.held_out).append(file)
         return log
 
 
-def exists(path: str | os.PathLike[str]) -> bool:
-    """Whether there is anything at a path or URL."""
-    from fsspec.core import url_to_fs
-
-    filesystem, inner = url_to_fs(os.fspath(path))
-    return bool(filesystem.exists(inner))
+def _whole(files: list[LogFile]) -> LogFile:
+    """A file and its continuations as one, with its tags in one order however it was read."""
+    tags = sorted({tag for file in files for tag in file.series})
+    return replace(
+        files[0],
+        series={tag: joined(one.series[tag] for one in files if tag in one.series) for tag in tags},
+        starts=[start for file in files for start in file.starts],
+        texts=[text for file in files for text in file.texts],
+    )
 
 
 def _dates(times: Floats) -> Floats:

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..run_record import Outcome
 from .attempts import Attempts, Part
 from .run_logs import Floats, Integers, LogFile, Points, RunLog
-from .run_record import Outcome
 
+MAX_EPOCH = 2**31
 EPOCH_TAG = re.compile(r"epoch_(.+)", re.DOTALL)
 BATCH_TAG = re.compile(r"batch_(.+)", re.DOTALL)
 EVALUATION_TAG = re.compile(r"evaluation_(.+)_vs_iterations(/\d+)?", re.DOTALL)
