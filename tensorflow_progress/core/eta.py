@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from .gaps import Gaps
 from .pace import Pace
 from .progress import Plan
 from .validations import ValidationSet
@@ -17,6 +18,7 @@ class Position(NamedTuple):
     steps: int | None  # Of the current epoch.
     waited: float  # Since the last step ended or the epoch began, validation aside.
     stepped: bool  # Whether a step of this epoch has ended.
+    validated: bool  # Whether a validation of this epoch has begun.
 
 
 class Estimator:
@@ -30,18 +32,22 @@ class Estimator:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._steps = Pace(resolution=0.1)
-        self._openings = Pace()
+        self._openings = Gaps()
         self._opening_steps = 0
         self._execution_steps = 1
         self._epochs_seen = self._steps_seen = 0
-        self.closings = Pace()
+        self._closings = {False: Gaps(), True: Gaps()}  # By whether the epoch had a validation.
         self.validations: dict[str, ValidationSet] = {}
         if plan.validate_every:
             self.validations[""] = ValidationSet("", plan)
 
     def add_opening(self, seconds: float, steps: int) -> None:
-        self._openings.add(seconds)
+        self._openings.add(seconds, self._pass_seconds)
         self._opening_steps = steps
+
+    def add_closing(self, seconds: float, validation_seconds: float) -> None:
+        """Records the time after an epoch, which ended with this much validation."""
+        self._closings[validation_seconds > 0].add(seconds, self._pass_seconds + validation_seconds)
 
     def add_steps(self, seconds: float, steps: int, executions: int) -> None:
         self._steps.add(seconds, steps)
@@ -55,7 +61,7 @@ class Estimator:
     @property
     def seconds_per_step(self) -> float | None:
         pace = self._steps.seconds_per_unit
-        if pace is None and (opening := self._openings.seconds_per_unit) is not None:
+        if pace is None and (opening := self._openings.expected) is not None:
             return opening / self._opening_steps  # Each epoch is a single execution.
         return pace
 
@@ -63,8 +69,17 @@ class Estimator:
     def _steps_per_epoch(self) -> float | None:
         return self._steps_seen / self._epochs_seen if self._steps_seen else self._plan.steps
 
+    @property
+    def _pass_seconds(self) -> float:
+        return (self._steps_per_epoch or 0) * (self._steps.seconds_per_unit or 0.0)
+
+    def _closing(self, validated: bool) -> Gaps:
+        """The closings of epochs with or without a validation; until there is one, the others."""
+        closings = self._closings[validated]
+        return self._closings[not validated] if closings.expected is None else closings
+
     def _training_seconds(self, steps: float, pace: float) -> float:
-        opening = self._openings.seconds_per_unit or 0.0
+        opening = self._openings.expected or 0.0
         return opening + max(0, steps - self._opening_steps) * pace
 
     def epoch_seconds_left(self, at: Position) -> float | None:
@@ -74,9 +89,8 @@ class Estimator:
             return None
         if not at.in_epoch:
             return 0.0
-        if not at.stepped and not at.step:
-            opening = self._training_seconds(self._opening_steps or self._execution_steps, pace)
-            return max(0.0, self._training_seconds(steps, pace) - min(at.waited, opening))
+        if not at.stepped and not at.step and self._opening_steps:
+            return self._openings.rest(at.waited) + max(0, steps - self._opening_steps) * pace
         return max(0.0, (steps - at.step) * pace - min(at.waited, self._execution_steps * pace))
 
     def _epoch_steps(self, at: Position) -> float | None:
@@ -90,9 +104,10 @@ class Estimator:
         if pace is None or steps is None or left is None or (has_epochs and epochs is None):
             return None
         later_epochs = max(0, (epochs or 0) - at.completed_epochs - at.in_epoch)
-        closing = self.closings.seconds_per_unit or 0.0
-        epoch = self._training_seconds(steps, pace) + closing
-        left += later_epochs * epoch + (closing if at.in_epoch else max(0.0, closing - at.waited))
+        plain_closing = self._closing(False).expected or 0.0
+        epoch = self._training_seconds(steps, pace) + plain_closing
+        left += later_epochs * epoch
+        left += self._closing(at.validated).rest(0.0 if at.in_epoch else at.waited)
 
         steps_left = later_epochs * steps
         if at.in_epoch:
@@ -101,8 +116,11 @@ class Estimator:
             after, until, per_epoch = at.completed_epochs, epochs or 0, 1.0
         else:  # One that is due at this very step may not have begun.
             after, until, per_epoch = at.global_step - 1, at.global_step + round(steps_left), steps
+        after_validation = (self._closing(True).expected or 0.0) - plain_closing
+        if len(self._closings[True]) == 1:  # Even odds that it recurs: the first best is saved.
+            after_validation /= 2
         for validation in self.validations.values():
-            cost = validation.cost(pace)
+            cost = validation.cost(pace) + after_validation
             left += cost * validation.schedule.count(after, until)
             epoch += cost * validation.schedule.rate(until) * per_epoch
         return left, epoch

@@ -5,9 +5,11 @@ from statistics import median_low
 
 _MAX_BUCKETS = 64
 # A change of pace is lasting once it has held for this many buckets, and is believed in full
-# once it has held for this share of all the work so far.
+# once it has held for this share of all the work so far. One of less than a factor of two has
+# to hold for longer, as a machine's pace drifts and returns.
 _LASTING_BUCKETS = 3
 _LASTING_SHARE = 0.1
+_CLEAR_CHANGE = 0.5
 # Time over the usual, as a share of it, that is mere jitter.
 _JITTER = 0.2
 
@@ -67,8 +69,10 @@ def _estimate(buckets: list[_Bucket]) -> float:
     estimate = _mean_without_strays(buckets)
     while start := _change_of_pace(buckets):
         buckets = buckets[start:]
-        belief = min(1.0, sum(units for _, units in buckets) / lasting)
-        estimate += belief * (_mean_without_strays(buckets) - estimate)
+        latest = _mean_without_strays(buckets)
+        clarity = min(1.0, abs(latest - estimate) / (max(latest, estimate) or 1) / _CLEAR_CHANGE)
+        belief = min(1.0, clarity * sum(units for _, units in buckets) / lasting)
+        estimate += belief * (latest - estimate)
     return estimate
 
 

@@ -40,6 +40,7 @@ class Tracker:
         # All time before the mark has gone into one of these sums, or else is "other".
         self._mark = now
         self._first_execution = (0.0, 0)
+        self._epoch_validation = 0.0  # Seconds, if it closed the epoch.
         self._validation_seconds = self._validation_compilation = self._closing_seconds = 0.0
 
     @property
@@ -58,12 +59,13 @@ class Tracker:
     def begin_epoch(self, now: float, epoch: int) -> None:
         if self._epoch is not None:
             closing = max(0.0, now - self._mark)
-            self._estimator.closings.add(closing)
+            self._estimator.add_closing(closing, self._epoch_validation)
             self._closing_seconds += closing
         self.step_offset, self.step = self.global_step, 0
         self._epoch = self._completed_epochs = epoch
         self._in_epoch, self._stepped, self._epoch_ended = True, False, None
         self._mark = self._epoch_begun = now
+        self._epoch_validation = 0.0
         self.metrics = {}
 
     def take(self, steps: list[Step]) -> list[Step]:
@@ -125,6 +127,8 @@ class Tracker:
             seconds = max(0.0, now - validation.begun)
             self._validation_compilation += validation.end(now, self._estimator.seconds_per_step)
             self._validation_seconds += seconds
+            if self.plan.validation_unit == "epochs":
+                self._epoch_validation += seconds
             self._mark += seconds
             self.validation = None
 
@@ -162,6 +166,7 @@ class Tracker:
             steps,
             waited,
             self._stepped,
+            bool(self._epoch_validation or (validation and self.plan.validation_unit == "epochs")),
         )
         has_epochs = self._epoch is not None or self.plan.epochs is not None
         eta, epoch_seconds = self._estimator.seconds_left(at, has_epochs) or (None, None)

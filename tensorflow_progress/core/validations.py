@@ -110,7 +110,8 @@ class ValidationSet:
         size = self._size
         if self._running:
             if pace := self._pace():
-                return pace * (self._planned_steps or max(self._step, size or 0))
+                # A pass of unknown length is as likely to be in its first half as in its second.
+                return pace * (self._planned_steps or max(self._step, size or 2 * self._step))
             size = size or self._planned_steps
         return (size or 0) * (training_pace or 0) * _FORWARD_SHARE
 
