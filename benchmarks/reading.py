@@ -122,7 +122,8 @@ def in_new_process(imports: str, statement: str, folder: Path) -> tuple[float, f
 import re, time
 path, start = {str(folder)!r}, time.perf_counter()
 result = {statement}
-print(time.perf_counter() - start, re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+print(time.perf_counter() - start)
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
     output = subprocess.run([sys.executable, "-c", script], check=True, capture_output=True).stdout
     seconds, kilobytes = map(float, output.split()[-2:])

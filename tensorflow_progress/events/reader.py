@@ -15,6 +15,8 @@ from .storage import Listed, PathOrUrl, locate
 #: Called now and then with the bytes done and the bytes in all.
 OnProgress = Callable[[int, int], object]
 
+_STEP = np.dtype(np.int64)
+
 
 class ScalarReader:
     """Follows a log as it grows. Each `poll` reads only the bytes that are new, in every file.
@@ -89,8 +91,11 @@ class ScalarReader:
                 progress(max(0, base + tail.offset), total)
 
         try:
-            with self._store.open(file) as read_into:
-                tail.read(Window(read_into, file.size), on_piece)
+            stream = self._store.open(file)
+            try:
+                tail.read(Window(stream, file.size), on_piece)
+            finally:
+                stream.close()
         except FileNotFoundError:
             pass  # Deleted since it was listed.
         except PermissionError as error:
@@ -164,7 +169,7 @@ def _take_news(tails: Mapping[str, Tail]) -> Run:
         damage += [Damage(tail.path, gap.start, gap.end - gap.start) for gap in news.gaps]
     view = np.frombuffer
     series = {
-        tag: Series(view(steps, np.int64), view(wall_times), view(values), counts, len(files))
+        tag: Series(view(steps, _STEP), view(wall_times), view(values), counts, len(files))
         for tag, ((steps, wall_times, values), counts) in joined.items()
     }
     return Run(series, files, max(last_times, default=None), session_starts, texts, damage)
@@ -176,6 +181,6 @@ def _warn_of_damage(result: Scalars) -> Scalars:
     for damage in result.damage:
         by_file.setdefault(damage.path, []).append(damage)
     for first, *others in by_file.values():
-        more = f", and {len(others):,} more stretches after it" if others else ""
+        more = f" (the first of {len(others) + 1:,} stretches)" if others else ""
         warnings.warn(f"{first}{more}", DamagedFileWarning, stacklevel=3)
     return result

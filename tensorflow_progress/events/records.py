@@ -3,7 +3,7 @@
 import struct
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, TypeVar
+from typing import Any
 
 import google_crc32c
 import numpy as np
@@ -16,19 +16,18 @@ OVERHEAD = HEADER_SIZE + TRAILER_SIZE
 MAX_PAYLOAD = 2**31 - 1
 
 _MASK_DELTA = 0xA282EAD8
-_Crc = TypeVar("_Crc", int, NDArray[np.uint32])
 
 #: Takes bytes or a NumPy array. Older releases of the library refuse a bytearray or a memoryview.
 crc32c: Callable[[Any], int] = google_crc32c.value
 extend_crc32c: Callable[[int, Any], int] = google_crc32c.extend
 
 
-def mask(crc: _Crc) -> _Crc:
-    """A CRC as a record stores it."""
+def mask(crc: Any) -> Any:
+    """A CRC as a record stores it. Takes an int, or an array of uint32."""
     return ((crc >> 15 | crc << 17) + _MASK_DELTA) & 0xFFFFFFFF
 
 
-def unmask(stored: NDArray[np.uint32]) -> NDArray[np.uint32]:
+def unmask(stored: NDArray[np.uint32]) -> Any:
     """The inverse of `mask`."""
     rotated = stored - np.uint32(_MASK_DELTA)
     return rotated >> 17 | rotated << 15
@@ -37,7 +36,7 @@ def unmask(stored: NDArray[np.uint32]) -> NDArray[np.uint32]:
 @lru_cache(maxsize=4096)
 def length_checksum(length: int) -> int:
     """The checksum that follows a length field."""
-    return mask(crc32c(length.to_bytes(8, "little")))
+    return int(mask(crc32c(length.to_bytes(8, "little"))))
 
 
 @lru_cache(maxsize=4096)
@@ -48,4 +47,4 @@ def header(length: int) -> bytes:
 
 def frame(payload: bytes) -> bytes:
     """The record that holds `payload`."""
-    return header(len(payload)) + payload + mask(crc32c(payload)).to_bytes(4, "little")
+    return header(len(payload)) + payload + struct.pack("<I", mask(crc32c(payload)))

@@ -56,7 +56,7 @@ class DamagedFileWarning(UserWarning):
     """Part of an event file was skipped. The result's `damage` says where."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class Series:
     """The points of one tag in the order written: file by file, files in name order."""
 
@@ -149,7 +149,7 @@ class Scalars(_Named[Run]):
     _noun = "run"
 
     def __init__(self, runs: dict[str, Run]) -> None:
-        super().__init__({name: run for name, run in runs.items() if run})
+        super().__init__({name: run for name, run in runs.items() if run._items})
         self.all_runs = runs
 
     @property

@@ -1,15 +1,22 @@
 """Finds and reads event files, on a local disk or behind an fsspec URL."""
 
 import errno
+import io
 import os
 import stat
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple, Protocol
 
 PathOrUrl = str | os.PathLike[str]
-#: Fills a buffer from an offset of a file, as far as it can, and returns how many bytes it read.
-ReadInto = Callable[[int, memoryview], int]
+OnError = Callable[[str, OSError], None]
+
+
+class Stream(Protocol):
+    """As much of a binary file as the reader needs."""
+
+    def seek(self, offset: int, /) -> object: ...
+    def readinto(self, buffer: memoryview, /) -> int | None: ...
+    def close(self) -> None: ...
 
 
 class Listed(NamedTuple):
@@ -35,7 +42,7 @@ class LocalStore:
     def exists(self) -> bool:
         return os.path.exists(self.root)
 
-    def list(self, on_error: Callable[[str, OSError], None]) -> list[Listed]:
+    def list(self, on_error: OnError) -> list[Listed]:
         """The event files under the root, or the root itself if it is a file of any name."""
         try:
             status = os.stat(self.root)
@@ -44,19 +51,16 @@ class LocalStore:
         if stat.S_ISREG(status.st_mode):
             return [Listed(".", os.path.basename(self.root), self.root, status.st_size)]
         found = []
-        folders = [(".", self.root, (status.st_dev, status.st_ino))]
-        ancestors: dict[str, frozenset[tuple[int, int]]] = {".": frozenset()}
-        for run, folder, identity in folders:
-            above = ancestors.pop(run) | {identity}
+        folders: list[tuple[str, str, tuple[str, ...]]] = [(".", self.root, ())]
+        for run, folder, links in folders:
             for entry in self._entries(folder, on_error):
                 try:
                     if entry.is_dir():
-                        status = os.stat(entry.path)
-                        inner = (status.st_dev, status.st_ino)
-                        if not (inner in above and entry.is_symlink()):  # A link may lead back up.
-                            name = entry.name if run == "." else f"{run}/{entry.name}"
-                            ancestors[name] = above
-                            folders.append((name, entry.path, inner))
+                        name = entry.name if run == "." else f"{run}/{entry.name}"
+                        if not entry.is_symlink():
+                            folders.append((name, entry.path, links))
+                        elif not _leads_back(entry.path, (*links, folder)):
+                            folders.append((name, entry.path, (*links, folder)))
                     elif is_event_file(entry.name) and entry.is_file():
                         found.append(Listed(run, entry.name, entry.path, entry.stat().st_size))
                 except OSError as error:
@@ -64,9 +68,7 @@ class LocalStore:
                         on_error(entry.path, error)
         return found
 
-    def _entries(
-        self, folder: str, on_error: Callable[[str, OSError], None]
-    ) -> "tuple[os.DirEntry[str], ...]":
+    def _entries(self, folder: str, on_error: OnError) -> "tuple[os.DirEntry[str], ...]":
         try:
             return tuple(os.scandir(folder))
         except FileNotFoundError:
@@ -77,22 +79,18 @@ class LocalStore:
             on_error(folder, error)
             return ()
 
-    @contextmanager
-    def open(self, file: Listed) -> Iterator[ReadInto]:
-        with open(file.path, "rb", buffering=0) as stream:
+    def open(self, file: Listed) -> Stream:
+        return io.FileIO(file.path)
 
-            def read_into(offset: int, buffer: memoryview) -> int:
-                stream.seek(offset)
-                return stream.readinto(buffer)
 
-            yield read_into
+def _leads_back(link: str, visited: Iterable[str]) -> bool:
+    """Whether a link leads to one of the `visited` folders, or to a folder above one."""
+    target = os.path.join(os.path.realpath(link), "")
+    return any(os.path.join(os.path.realpath(one), "").startswith(target) for one in visited)
 
 
 class RemoteStore:
     """A file or a tree behind an fsspec URL."""
-
-    #: A request has a high fixed cost, so each one fetches this much.
-    _BLOCK = 8 << 20
 
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
         from fsspec.core import url_to_fs
@@ -104,7 +102,7 @@ class RemoteStore:
     def exists(self) -> bool:
         return bool(self.fs.exists(self.path))
 
-    def list(self, on_error: Callable[[str, OSError], None]) -> list[Listed]:
+    def list(self, on_error: OnError) -> list[Listed]:
         """The event files under the root, or the root itself if it is a file of any name."""
         self.fs.invalidate_cache()
         found = []
@@ -121,21 +119,37 @@ class RemoteStore:
                 found.append(Listed(run or ".", name, url, details["size"]))
         return found
 
-    def open(self, file: Listed) -> AbstractContextManager[ReadInto]:
-        # Ranges rather than `fs.open`, which fails when a live writer puts a longer object.
+    def open(self, file: Listed) -> Stream:
         path = self.path + file.path[len(self.root.rstrip("/")) :].rstrip("/")
-        start, block = 0, b""
+        return _Ranges(self.fs, path, file.size)
 
-        def read_into(offset: int, buffer: memoryview) -> int:
-            nonlocal start, block
-            if not start <= offset < start + len(block):
-                end = offset + (self._BLOCK if offset or len(buffer) > 1024 else len(buffer))
-                start, block = offset, self.fs.cat_file(path, start=offset, end=min(end, file.size))
-            part = memoryview(block)[offset - start : offset - start + len(buffer)]
-            buffer[: len(part)] = part
-            return len(part)
 
-        return nullcontext(read_into)
+class _Ranges:
+    """Reads an object by ranges. `fs.open` would fail once a live writer put a longer one."""
+
+    #: A request has a high fixed cost, so any but the smallest read fetches this much.
+    _BLOCK = 8 << 20
+
+    def __init__(self, fs: Any, path: str, size: int) -> None:
+        self._fs, self._path, self._size = fs, path, size
+        self._offset = self._block_start = 0
+        self._block = b""
+
+    def seek(self, offset: int) -> None:
+        self._offset = offset
+
+    def readinto(self, buffer: memoryview) -> int:
+        if not 0 <= self._offset - self._block_start < len(self._block):
+            end = min(self._offset + (self._BLOCK if len(buffer) > 64 else 64), self._size)
+            self._block = self._fs.cat_file(self._path, start=self._offset, end=end)
+            self._block_start = self._offset
+        part = memoryview(self._block)[self._offset - self._block_start :][: len(buffer)]
+        buffer[: len(part)] = part
+        self._offset += len(part)
+        return len(part)
+
+    def close(self) -> None:
+        self._block = b""
 
 
 def locate(path: PathOrUrl, options: Mapping[str, Any] | None) -> LocalStore | RemoteStore:

@@ -5,7 +5,8 @@ number of fixed width among bytes that other values share. Protobuf decodes one 
 layout, and every other one is compared with it byte for byte. The rest is left to protobuf.
 """
 
-from typing import Any, NamedTuple
+import re
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from ..records import HEADER_SIZE, TRAILER_SIZE
 from . import wire
 from .framing import WALL_TIME_KEY
+from .scanner import Piece
 from .values import Layout, learn_layout
 from .window import Bytes, Offsets, at_every_byte
 
@@ -23,6 +25,12 @@ _MAX_TAG, _MAX_BODY = 255, 192
 _WORTH_LEARNING = 12
 #: So many layouts of one size may turn out rare or unusual before the size is given up.
 _PATIENCE = 3
+#: Decoding a piece has a fixed cost: about what protobuf takes for this many values.
+_ENOUGH_VALUES = 96
+#: The start of an event with a long summary whose first value is short, so that more must follow.
+_SHORT_FIRST_VALUE = re.compile(
+    rb"\x09.{8}(\x10[\x80-\xff]*[\0-\x7f])?\x2a[\x80-\xff]+[\0-\x7f]\x0a[\0-\x7f]", re.DOTALL
+)
 
 #: Row `n` keeps the first `n` bytes.
 _KEEP = np.tri(_MAX_TAG + 1, _MAX_TAG + 1, -1, np.uint8) * np.uint8(0xFF)
@@ -41,8 +49,20 @@ class Points(NamedTuple):
     kinds: list[tuple[int, str, Layout]]
 
 
-def decode(data: Bytes, bounds: Offsets) -> Points | None:
-    """The values of those records between `bounds` that are ordinary, if there are any."""
+def is_worthwhile(piece: Piece) -> bool:
+    """Whether a piece seems to hold enough values to pay for the fixed cost of array operations."""
+    count = len(piece.bounds) - 1
+    if count >= _ENOUGH_VALUES:
+        return True
+    start, end = piece.bounds[count // 2], piece.bounds[count // 2 + 1]
+    if (end - start) * count < 64 * _ENOUGH_VALUES:
+        return False
+    return _SHORT_FIRST_VALUE.match(piece.data.data, start + HEADER_SIZE, end) is not None
+
+
+def decode(piece: Piece) -> Points | None:
+    """The values of those records that are ordinary, if there are any."""
+    data, bounds = piece.data, np.asarray(piece.bounds)
     records, steps, starts, ends = _summaries(data, bounds)
     event, starts, stops = wire.repeated(data, starts, ends, _VALUE_KEY)
     tag_starts, tag_ends = wire.fields(data, starts, _TAG_KEY)
@@ -132,7 +152,7 @@ def _differ(rows: NDArray[np.uint64], fixed: NDArray[np.uint64]) -> Offsets:
     difference = np.zeros(len(rows), np.uint64)
     for column, bits in zip(rows.T, fixed, strict=True):
         difference |= (column ^ column[0]) & bits
-    return (difference != 0).nonzero()[0]
+    return np.flatnonzero(difference != 0)
 
 
 def _tag_rows(
@@ -153,7 +173,7 @@ def _distinct(columns: list[NDArray[np.uint64]]) -> tuple[Offsets, Offsets]:
     left = everyone = np.arange(count)
     first = np.empty(count, np.int64)
     bits = min(count.bit_length() + 1, 16)
-    table: NDArray[Any] = np.empty(1 << bits, np.int64)
+    table = np.empty(1 << bits, np.int64)
     multiplier = 0x9E3779B97F4A7C15
     while len(left):
         hashes = np.zeros(len(left), np.uint64)

@@ -10,8 +10,8 @@ from ..records import HEADER_SIZE, OVERHEAD, TRAILER_SIZE, extend_crc32c, mask
 from .framing import chain, payload_length, walk
 from .window import WINDOW_SIZE, Bytes, Offsets, Window
 
-#: So many records are walked first, to see whether array operations would pay.
-_SAMPLE = 16
+#: So many records are walked at a time, to see whether array operations would pay.
+_SAMPLE = 32
 #: They pay when records are smaller than this on average, and this many bytes are left.
 _SMALL_RECORD, _WORTHWHILE = 2048, 4096
 #: A longer record has its checksum verified in passing, before any memory is set aside for it.
@@ -48,16 +48,22 @@ class Scanner:
         self._walk_until = 0
         self._checked_in_vain = 0
 
+    @property
+    def in_damage(self) -> bool:
+        """Whether the file ended in damage, which may yet be filled in."""
+        return self.offset < self._reported_until
+
     def scan(self, window: Window) -> Iterator[Piece | Gap]:
         """Everything new, in order. The position passes an item once the next is asked for."""
         while window.load(self.offset, HEADER_SIZE):
+            bounds = self._sound_records(window)
+            if len(bounds) > 1:
+                yield Piece(window.data, bounds, window.start)
+                self.offset = window.start + int(bounds[-1])
+                continue
             length = payload_length(window.peek(self.offset, HEADER_SIZE))
-            if length is not None and self._load_record(window, length):
-                bounds = self._sound_records(window)
-                if len(bounds) > 1:
-                    yield Piece(window.data, bounds, window.start)
-                    self.offset = window.start + int(bounds[-1])
-                    continue
+            if length is not None and self._load_rest(window, length):
+                continue
             resume = self._next_header(window, length)
             torn = length is not None and self.offset + length + OVERHEAD > window.file_size
             if resume is None and torn:
@@ -71,9 +77,12 @@ class Scanner:
                 return
             self.offset = resume
 
-    def _load_record(self, window: Window, length: int) -> bool:
+    def _load_rest(self, window: Window, length: int) -> bool:
+        """Brings a record into view, if that is what kept it from being read."""
         start = self.offset + HEADER_SIZE
         end = start + length
+        if end + TRAILER_SIZE <= window.end:
+            return False
         if length > _TRUSTED_LENGTH and end + TRAILER_SIZE <= window.file_size:
             crc = 0
             for offset in range(start, end, WINDOW_SIZE):
@@ -84,17 +93,19 @@ class Scanner:
 
     def _sound_records(self, window: Window) -> list[int] | Offsets:
         start, stop = self.offset - window.start, window.end - window.start
-        if self.offset < self._walk_until:
+        if self.offset < self._walk_until or stop - start < _WORTHWHILE:
             return walk(window.data, start, stop, most=stop)
-        bounds = walk(window.data, start, stop, most=_SAMPLE)
-        if len(bounds) <= _SAMPLE:
-            return bounds
+        bounds = [start]
+        while True:
+            more = walk(window.data, bounds.pop(), stop, most=_SAMPLE)
+            bounds += more
+            if len(more) <= _SAMPLE:
+                return bounds
+            if more[-1] - more[0] < _SAMPLE * _SMALL_RECORD and stop - more[-1] > _WORTHWHILE:
+                break
         # One attempt a window, or much damage would have it searched again and again.
-        self._walk_until = window.end - 1 - _SMALL_RECORD
-        typical = sorted(map(int.__sub__, bounds[1:], bounds))[_SAMPLE // 2]
-        if typical < _SMALL_RECORD and stop - bounds[-1] > _WORTHWHILE:
-            return np.concatenate([bounds[:-1], chain(window.data, bounds[-1], stop)])
-        return bounds[:-1] + walk(window.data, bounds[-1], stop, most=stop)
+        self._walk_until = window.end - _SMALL_RECORD
+        return np.concatenate([bounds[:-1], chain(window.data, bounds[-1], stop)])
 
     def _next_header(self, window: Window, length: int | None) -> int | None:
         """Where to go on, after a record that is not sound or not whole."""

@@ -19,8 +19,6 @@ from .values import SCALARS_PLUGIN, tensor_number
 from .window import Window
 
 TEXT_PREFIX = "progress/"
-#: Array operations have a fixed cost: that of protobuf for about this many records.
-_BULK_RECORDS = 96
 #: The bytes that tell one file from another: up to the end of its first wall time.
 _FINGERPRINT = HEADER_SIZE + 9
 
@@ -56,7 +54,8 @@ class Tail:
 
     def __init__(self, path: str, plugins: dict[str, str], tags: frozenset[str] | None) -> None:
         self.path = path
-        self.size_read = 0
+        #: While the file has this size, there is nothing new in it.
+        self.size_read: int | None = 0
         self.first_wall_time: float | None = None
         self.last_wall_time: float | None = None
         self.news: News | None = None
@@ -84,7 +83,7 @@ class Tail:
                 news.add_gap(item)
             else:
                 self._decode(item, news)
-        self.size_read = window.file_size
+        self.size_read = None if self._scanner.in_damage else window.file_size
 
     def _decode(self, piece: Piece, news: News) -> None:
         count = len(piece.bounds) - 1
@@ -92,9 +91,7 @@ class Tail:
             self.first_wall_time = _any_wall_time(piece, range(count))
         self.last_wall_time = _any_wall_time(piece, range(count)[::-1]) or self.last_wall_time
 
-        found = (
-            bulk.decode(piece.data, np.asarray(piece.bounds)) if count >= _BULK_RECORDS else None
-        )
+        found = bulk.decode(piece) if bulk.is_worthwhile(piece) else None
         if found is not None:
             self._add_bulk(piece, found, news)
             return
@@ -165,7 +162,8 @@ class Tail:
 
         firsts += [point[:2] for point in points]
         firsts.sort(key=itemgetter(0))
-        groups = {tag: group for group, tag in enumerate(dict.fromkeys(tag for _, tag in firsts))}
+        names = list(dict.fromkeys(tag for _, tag in firsts))
+        groups: dict[str | None, int] = {tag: group for group, tag in enumerate(names)}
         small = np.min_scalar_type(len(groups))  # NumPy sorts 8 and 16 bits in linear time.
         group = np.array([groups.get(tag, len(groups)) for tag in tags], small).take(found.kind)
         arrays = [found.steps, found.wall_times, found.numbers]
@@ -180,7 +178,7 @@ class Tail:
         ends = (np.bincount(group, minlength=len(groups)).cumsum() * 8).tolist()
         new_steps, new_times, new_values = (one.take(order).data.cast("B") for one in arrays)
         start = 0
-        for tag, end in zip(groups, ends, strict=False):
+        for tag, end in zip(names, ends, strict=False):
             steps, wall_times, values = news.columns[tag]
             steps.frombytes(new_steps[start:end])
             wall_times.frombytes(new_times[start:end])

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from ..storage import ReadInto
+from ..storage import Stream
 
 Bytes = NDArray[np.uint8]
 Offsets = NDArray[np.int64]
@@ -13,6 +13,8 @@ Offsets = NDArray[np.int64]
 WINDOW_SIZE = 1 << 20
 #: Spare bytes after the data, so that a fixed-width read near its end stays inside the buffer.
 PADDING = 512
+
+_NOTHING: Bytes = np.empty(0, np.uint8)
 
 
 def at_every_byte(data: Bytes, dtype: DTypeLike) -> NDArray[Any]:
@@ -24,11 +26,11 @@ def at_every_byte(data: Bytes, dtype: DTypeLike) -> NDArray[Any]:
 class Window:
     """Holds the bytes of a file from offset `start` up to `end`, as `data`."""
 
-    def __init__(self, read_into: ReadInto, file_size: int) -> None:
-        self._read_into = read_into
+    def __init__(self, stream: Stream, file_size: int) -> None:
+        self._stream = stream
         self.file_size = file_size
         self.start = self.end = 0
-        self.data: Bytes = np.empty(0, np.uint8)
+        self.data = _NOTHING
 
     def load(self, offset: int, size: int) -> bool:
         """Brings `size` bytes at `offset` into view, if the file has them."""
@@ -57,8 +59,9 @@ class Window:
 
     def _fill(self, offset: int, buffer: memoryview) -> int:
         filled = 0
+        self._stream.seek(offset)
         while filled < len(buffer):
-            count = self._read_into(offset + filled, buffer[filled:])
+            count = self._stream.readinto(buffer[filled:])
             if not count:  # The file was cut since it was listed.
                 self.file_size = offset + filled
                 break

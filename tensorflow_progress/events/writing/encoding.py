@@ -6,7 +6,7 @@ waits up to 5 ms to get it back.
 """
 
 import struct
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from tensorboard.compat.proto.event_pb2 import Event
@@ -73,7 +73,7 @@ def scalar_records(rows: bytes | bytearray, tags: Sequence[bytes]) -> list[bytes
         values = points["value"].astype("<f4")
 
     # NumPy's "S" drops the zeros that pad a head, and its "V" keeps every byte.
-    parts = (
+    parts: tuple[Iterable[bytes], ...] = (
         heads.view(f"S{width + 11}").ravel().tolist(),
         map(tags.__getitem__, points["tag"].tolist()),
         values.view("V4").tolist(),

@@ -56,7 +56,8 @@ class Spool:
         self._written = (0, 0)
         self._error: Exception | None = None
         self._thread: threading.Thread | None = None
-        self._last_thread = self._retiring = self._thread
+        self._last_thread: threading.Thread | None = None
+        self._retiring: threading.Thread | None = None
         self._waiting = 0
         #: `put` needs no lock while the rows take fewer bytes than this.
         self._easy_until = 0
