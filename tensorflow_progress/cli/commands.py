@@ -125,7 +125,7 @@ def status(clock: Clock, /, as_json: bool, **options: Any) -> None:
         show(status_lines(runs, clock.now(), screen_width(), options["metrics"]))
 
 
-@main.command(epilog=_examples("watch logs", "watch logs --patience 2h && echo ended"))
+@main.command(epilog=_examples("watch logs --wait", "watch logs --patience 2h && echo ended"))
 @_logdir
 @_totals
 @_patterns("run")
@@ -146,6 +146,7 @@ def status(clock: Clock, /, as_json: bool, **options: Any) -> None:
     show_default=True,
     help="How long to wait for a silent run to resume.",
 )
+@click.option("--wait", is_flag=True, help="Wait for LOGDIR if it does not exist yet.")
 @click.option("--forever", is_flag=True, help="Go on when all runs have ended, for new ones.")
 @_clock
 def watch(clock: Clock, /, **options: Any) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from ..core.formatting import format_duration, format_rate, format_value
 from ..events.summary import RunSummary
 from .grid import Cell, headings, line, note, span, widths
-from .program import chosen
+from .program import chosen, listed
 from .status import progress_text, state_text
 
 _STEP_ROWS = 20
@@ -20,9 +20,8 @@ _MIN_HEADING = 16
 def summary_lines(run: RunSummary, width: int, patterns: Sequence[str]) -> list[str]:
     """A heading and the table, with as many metrics as fit."""
     names = chosen(run.latest, patterns) if patterns else list(run.latest)
-    in_table = {
-        name for epoch in run.epochs for name in epoch.metrics
-    } or run.metrics.history.series
+    by_epoch = {name for epoch in run.epochs for name in epoch.metrics}
+    in_table = by_epoch or run.metrics.history.series
     apart = [f"{name} {format_value(run.latest[name])}" for name in names if name not in in_table]
     names = [name for name in names if name in in_table]
     columns = _epoch_columns(run, names) if run.epochs else _step_columns(run, names)
@@ -35,8 +34,7 @@ def summary_lines(run: RunSummary, width: int, patterns: Sequence[str]) -> list[
             shown -= 1
     notes = [f"Also: {', '.join(apart)}"] if apart else []
     if hidden := names[shown - fixed :]:
-        listed = ", ".join(hidden[:12]) + ", ..." * (len(hidden) > 12)
-        notes.append(f"No room for {listed}. Choose with --metric.")
+        notes.append(f"No room for {listed(hidden, 12)}. Choose with --metric.")
     table = [line(row[:shown], sizes[:shown], range(shown)).rstrip() for row in rows]
     return [
         *note(_heading(run), width, "bold"),
@@ -55,6 +53,8 @@ def _heading(run: RunSummary) -> str:
         facts.append(f"{format_duration(run.eta_seconds)} left")
     if run.start_time is not None:
         facts.append(f"began {datetime.fromtimestamp(run.start_time):%Y-%m-%d %H:%M}")
+    if run.started_over:
+        facts.append("after an earlier run in this folder")
     return f"{run.run}: {', '.join(facts)}"
 
 
@@ -70,7 +70,7 @@ def _column(run: RunSummary, name: str, values: list[float | None], settled: int
         sign = -1 if best.higher_is_better else 1
         rows = enumerate(values[:settled])
         scores = [(sign * one, row) for row, one in rows if one is not None and math.isfinite(one)]
-        if scores:
+        if len(scores) > 1:
             row = min(scores)[1]
             cells[row] = Cell(f"{format_value(values[row])}*", "green")
     return [*headings(f"{name} "), *cells]
@@ -87,7 +87,8 @@ def _epoch_columns(run: RunSummary, names: list[str]) -> list[list[Cell]]:
     epochs = run.epochs
     ended, settled = _clock([one.wall_time for one in epochs]), len(epochs)
     if not epochs[-1].complete:
-        ended[-1], settled = Cell("not yet", "dim"), settled - 1
+        ended[-1] = Cell("not yet" if run.state == "running" else "cut off", "dim")
+        settled -= 1
     return [
         [*headings("Epoch"), *(Cell(str(one.number)) for one in epochs)],
         [*headings("Time"), *(Cell(format_duration(one.seconds)) for one in epochs)],

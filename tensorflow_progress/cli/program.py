@@ -3,10 +3,11 @@
 import io
 import os
 import shutil
+import signal
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatchcase
 from importlib import import_module
@@ -34,6 +35,8 @@ class Program(click.Group):
     def main(self, *args: Any, **kwargs: Any) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
+        # As an exception, so that `timeout` and `kill` leave no draft file and no broken screen.
+        on_sigterm = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
@@ -48,6 +51,8 @@ class Program(click.Group):
         except Exception as error:  # Each remote file system has exceptions of its own.
             say(f"Error: {_described(error)}")
             sys.exit(1)
+        finally:
+            signal.signal(signal.SIGTERM, on_sigterm)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -121,8 +126,13 @@ def check_patterns(names: Iterable[str], patterns: Iterable[str], noun: str) -> 
     names = list(dict.fromkeys(names))
     for pattern in patterns:
         if not chosen(names, [pattern]):
-            known = ", ".join(names[:20]) + ", ..." * (len(names) > 20)
-            raise ValueError(f"No {noun} matches {pattern!r}. The {noun}s are: {known or 'none'}")
+            raise ValueError(f"No {noun} matches {pattern!r}. The {noun}s are: {listed(names)}")
+
+
+def listed(names: Sequence[str], most: int = 20) -> str:
+    """Such as `a, b and 3 more`."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more or "none"
 
 
 def require(module: str, extra: str) -> None:

@@ -2,27 +2,23 @@
 
 import dataclasses
 import math
-import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from datetime import datetime
 from itertools import zip_longest
 from pathlib import PurePath
 from typing import Any
-from weakref import WeakKeyDictionary
-
-import numpy as np
 
 from ..core.formatting import format_clock, format_duration, format_share, format_value
-from ..events.summary import Metrics, RunSummary
+from ..events.summary import RunSummary
 from ..events.summary.metric_names import parse_name
-from ..events.summary.run_logs import Floats
 from .grid import GAP, Cell, headings, line, note, span, widths
-from .program import chosen
+from .program import chosen, listed
+from .sparkline import trend
 
 _COLOURS = {"running": "cyan", "finished": "green", "stopped early": "yellow", "stalled": "red"}
-_SPARK_WIDTH = 12
 _FEW_RUNS = 3
 _MIN_NAME = 14
-_sparklines: WeakKeyDictionary[Metrics, dict[str, str]] = WeakKeyDictionary()
+_DAY = 86400
 
 
 def labelled(runs: Sequence[RunSummary], logdir: str) -> list[RunSummary]:
@@ -32,16 +28,20 @@ def labelled(runs: Sequence[RunSummary], logdir: str) -> list[RunSummary]:
 
 
 def status_lines(
-    runs: Sequence[RunSummary], now: float, width: int, patterns: Sequence[str] = ()
+    runs: Sequence[RunSummary],
+    now: float,
+    width: int,
+    patterns: Sequence[str] = (),
+    most: int | None = None,
 ) -> list[str]:
-    """The table. Each run's metrics stand beside it or, on a narrow screen, below it."""
+    """The table. Up to `most` metrics of a run stand beside it or, on a narrow screen, below."""
     count = 4 if len(runs) <= _FEW_RUNS else 2
     heads = [headings("Run", "State", "Progress", "", "Elapsed", "Left", "Ends")]
     heads += [_run_row(run, now) for run in runs]
     blocks = [[headings("Metric", "Latest", "Best", "", "Trend")]]
     for run in runs:
         names = chosen(run.latest, patterns) if patterns else _main_metrics(run)[:count]
-        blocks.append([_metric_row(run, name) for name in names])
+        blocks.append([_metric_row(run, name) for name in names[:most]])
     left, right = widths(heads), widths([row for block in blocks for row in block])
     beside = span(left) + GAP + span(right) <= width
     if not beside:
@@ -59,9 +59,15 @@ def status_lines(
             lines += [(" " * GAP).join(pair) for pair in pairs]
         else:
             lines += [first, *(" " * GAP + text for text in metrics)]
-    if any(run.state in ("running", "unknown") and run.fraction is None for run in runs):
-        lines += note("For the time left, give the total with --epochs or --steps.", width)
+    lines += [text for one in _notes(runs) for text in note(one, width)]
     return [text.rstrip() for text in lines]
+
+
+def _notes(runs: Sequence[RunSummary]) -> Iterator[str]:
+    if names := [run.run for run in runs if run.started_over]:
+        yield f"More than one run in {listed(names, 3)}: the latest is shown."
+    if any(run.state in ("running", "unknown") and run.fraction is None for run in runs):
+        yield "For the time left, give the total with --epochs or --steps."
 
 
 def _squeeze(sizes: list[int], width: int, dispensable: Sequence[int]) -> None:
@@ -100,16 +106,18 @@ def _run_row(run: RunSummary, now: float) -> list[Cell]:
     ended = run.state in ("finished", "stopped early")
     colour = "red" if run.loss_went_nan or run.outcome == "failed" else _COLOURS.get(run.state, "")
     ends = Cell("?" if run.state == "running" else "")
+    silence = 0.0 if run.last_time is None else max(now - run.last_time, 0)
     if run.finish_time is not None:
         ends = Cell(format_clock(run.finish_time, now), "dim" * ended)
     elif run.state != "running" and run.last_time is not None:
-        ends = Cell(f"silent {format_duration(max(now - run.last_time, 0))}", "dim")
+        since = f"since {datetime.fromtimestamp(run.last_time):%Y-%m-%d}"
+        ends = Cell(f"silent {format_duration(silence) if silence < 7 * _DAY else since}", "dim")
     return [
         Cell(run.run),
         Cell(state_text(run), colour),
         Cell(progress_text(run)),
         Cell("" if run.fraction is None else format_share(run.fraction)),
-        Cell(format_duration(run.elapsed_seconds)),
+        Cell(format_duration(run.elapsed_seconds + silence * (run.state == "running"))),
         Cell("-" if ended else format_duration(run.eta_seconds)),
         ends,
     ]
@@ -117,42 +125,15 @@ def _run_row(run: RunSummary, now: float) -> list[Cell]:
 
 def _metric_row(run: RunSummary, name: str) -> list[Cell]:
     latest, best = run.latest[name], run.best.get(name)
-    where = best and (f"at epoch {best.epoch}" if best.epoch else f"at step {best.step:,}")
-    drawn = _sparklines.setdefault(
-        run.metrics, {}
-    )  # So that an idle `watch` does no work on points.
-    if name not in drawn:
-        history = run.metrics.history
-        points = history.series.get(name)
-        if points is None or len(points.values) < 3:
-            points = history.batch_series.get(name, points)
-        drawn[name] = sparkline(points.values) if points else ""
+    # The mean of an unfinished epoch may beat the best, which is of whole epochs.
+    unsettled = name in run.metrics.in_progress and math.isfinite(latest)
     return [
         Cell(name),
-        Cell(format_value(latest), "" if math.isfinite(latest) else "red"),
+        Cell("~" * unsettled + format_value(latest), "" if math.isfinite(latest) else "red"),
         Cell(format_value(best.value) if best else ""),
-        Cell(where or "", "dim"),
-        Cell(drawn[name], "blue"),
+        Cell(f"at {best.where}" if best else "", "dim"),
+        Cell(trend(run.metrics, name), "blue"),
     ]
-
-
-def sparkline(values: Floats) -> str:
-    """The shape of a curve in a few characters, with `!` where it is not finite."""
-    if len(values) < 2:
-        return ""
-    count = min(len(values), _SPARK_WIDTH)
-    edges = np.arange(count + 1) * len(values) // count
-    with np.errstate(all="ignore"):
-        means = np.add.reduceat(values, edges[:-1]) / np.diff(edges)
-        finite = means[np.isfinite(means)]
-        low, high = (finite.min(), finite.max()) if len(finite) else (0, 0)
-        # On a linear scale, a loss that falls by orders of magnitude is one bar and a flat line.
-        steep = 0 < 10 * low < high
-        heights = (
-            np.log(means / low) / np.log(high / low) if steep else (means - low) / (high - low or 1)
-        )
-    bars = "▁▂▃▄▅▆▇█" if (sys.stdout.encoding or "").lower().startswith("utf") else "_.,-=+*#"
-    return "".join(bars[round(one * 7)] if math.isfinite(one) else "!" for one in heights.tolist())
 
 
 def status_object(run: RunSummary, patterns: Sequence[str] = ()) -> dict[str, Any]:

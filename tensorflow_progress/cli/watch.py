@@ -13,6 +13,7 @@ from ..core.formatting import format_clock, printable
 from ..events.reader import ScalarReader
 from ..events.storage import locate
 from ..events.summary import RunSummary, Summarizer
+from .grid import styled
 from .program import Clock, chosen, reading, say, screen_width, show
 from .status import labelled, status_lines
 
@@ -31,15 +32,16 @@ def follow(
     metrics: Sequence[str],
     interval: float,
     patience: float,
+    wait: bool,
     forever: bool,
 ) -> None:
     """Shows the status until there are runs and each has ended, or been silent past `patience`."""
-    if not forever and not locate(logdir, None).exists():
-        raise FileNotFoundError(f"There is no {logdir!r}. To wait for it, give --forever.")
+    if not (wait or forever or locate(logdir, None).exists()):
+        raise FileNotFoundError(f"There is no {logdir!r}. To wait for it, give --wait.")
     reader, summarizer = ScalarReader(logdir), Summarizer(epochs, steps)
     with reading() as progress:
         summarizer.add(reader.poll(progress))
-    waiting = f"Waiting for a run in {printable(logdir)}"
+    waiting = printable(f"Waiting for {' or '.join(runs) or 'a run'} in {logdir}")
     console = Console()
     live = sys.stdout.isatty() and not console.is_dumb_terminal
     with _live(console, metrics, waiting) if live else _plain(metrics, waiting) as display:
@@ -56,7 +58,7 @@ def follow(
                 return
             clock.sleep(interval)
             try:
-                summarizer.add(reader.poll())
+                summarizer.add(reader.poll(), clock.now())
                 fault = None
             except OSError as error:  # A network file system may be back at the next look.
                 if fault != (fault := str(error)):
@@ -71,27 +73,53 @@ def _ended(run: RunSummary, now: float, patience: float) -> bool:
 
 @contextmanager
 def _live(console: Console, metrics: Sequence[str], waiting: str) -> Iterator[_Display]:
-    shown: list[str] = []
+    latest: tuple[list[RunSummary], float] = [], 0.0
     said = io.StringIO()
 
     def display(runs: list[RunSummary], now: float, last: bool) -> None:
-        lines = status_lines(runs, now, screen_width(), metrics) if runs else [waiting]
-        shown[:] = lines
-        if len(lines) >= console.height:  # Those that still change stay in sight.
-            runs = sorted(runs, key=lambda run: run.state != "running")[: console.height]
-            lines = status_lines(runs, now, screen_width(), metrics)
-        lines = said.getvalue().splitlines()[-2:] + lines
-        screen.update(Text.from_ansi("\n".join(lines), no_wrap=True), refresh=True)
+        nonlocal latest
+        latest = runs, now
+        footer = [*said.getvalue().splitlines()[-2:], styled("Ctrl-C stops watching.", "dim")]
+        room = console.height - len(footer)
+        lines = fitted(runs, now, console.width, room, metrics) if runs else [waiting]
+        screen.update(Text.from_ansi("\n".join(lines + footer), no_wrap=True), refresh=True)
 
     # The other screen survives a resize, which would leave stray lines of a table drawn in place.
-    screen = Live(console=console, auto_refresh=False, screen=True, redirect_stderr=False)
+    # Rich's stand-in for stdout has no encoding, which sparklines ask for.
+    screen = Live(
+        console=console,
+        auto_refresh=False,
+        screen=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    )
     try:
         with screen, redirect_stderr(said):
             yield display
     finally:
         with suppress(OSError):  # The terminal may be gone.
             sys.stderr.write(said.getvalue())
-            show(shown)
+            if latest[0]:
+                show(status_lines(*latest, console.width, metrics))
+
+
+def fitted(
+    runs: Sequence[RunSummary], now: float, width: int, height: int, metrics: Sequence[str]
+) -> list[str]:
+    """The table in `height` lines: with fewer metrics, and then only the liveliest runs."""
+    liveliest = sorted(runs, key=lambda run: (run.state != "running", -(run.last_time or 0)))
+    count = min(len(runs), max(height, 1))
+    while True:
+        names = {run.run for run in liveliest[:count]}
+        shown = [run for run in runs if run.run in names]
+        more = [styled(f"... and {len(runs) - count:,} more", "dim")] * (count < len(runs))
+        for most in (1, 0) if more else (None, 2, 1, 0):
+            lines = status_lines(shown, now, width, metrics, most) + more
+            if len(lines) <= height:
+                return lines
+        if count == 1:
+            return lines
+        count = max(count - (len(lines) - height), 1)
 
 
 @contextmanager

@@ -11,8 +11,8 @@ import numpy as np
 from ..core.intervals import check_positive_integer
 from .storage import locate
 from .summary import RunSummary, summarize
-from .summary.attempts import pace
 from .summary.metric_names import main_metric
+from .summary.timing import pace
 
 _MINUTES = "elapsedDurationInMinutes"
 

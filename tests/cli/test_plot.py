@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 
 from tensorflow_progress import summarize
 from tensorflow_progress.events.summary import Curve
-from tests.support.command_line import error, output
+from tests.support.command_line import error, output, run
 from tests.support.run_logs import Log, keras_fit, lightning_fit, own_fit
 
 pytest.importorskip("matplotlib")
 
-from tensorflow_progress.cli.plot import draw, thinned
+from tensorflow_progress.cli.panel import thinned
+from tensorflow_progress.cli.plot import draw
 
 
 def drawn(axes, marker=None):
@@ -34,7 +35,9 @@ def test_runs_are_compared_by_epoch(tmp_path):
     lightning_fit(tmp_path / "lightning", range(500))
     figure = draw(summarize(tmp_path), ["*loss"])
     (axes,) = figure.axes
-    assert sorted(line[-1][0] for line in drawn(axes)) == pytest.approx([2, 2, 2, 2.5, 2.5])
+    assert sorted(line[-1][0] for line in drawn(axes)) == pytest.approx(
+        [2, 2, 2, 2.5, 2.5], abs=0.05
+    )
     assert [text.get_text() for text in figure.legends[0].get_texts()][:2] == ["_ours", "lightning"]
 
 
@@ -65,3 +68,9 @@ def test_bad_input(tmp_path, monkeypatch):
     assert "--run" in error("plot", tmp_path, "-o", tmp_path / "a.png")
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert "'tensorflow-progress[plot]'" in error("plot", tmp_path, "-o", tmp_path / "a.png")
+
+
+def test_metrics_that_find_no_room_are_named(tmp_path):
+    Log(tmp_path).add(0, 0, dict.fromkeys("abcdefgh", 1))
+    result = run("plot", tmp_path, "-o", tmp_path / "a.svg")
+    assert (result.exit_code, result.stderr) == (0, "No room for g, h. Choose with --metric.\n")

@@ -79,7 +79,7 @@ def test_a_pipe_gets_plain_text_in_its_own_encoding_and_no_framework_is_loaded(t
     assert not loaded & {"tensorflow", "keras", "matplotlib", "pandas"}
 
 
-def on_a_terminal(args, interrupt_at=None, **environment):
+def on_a_terminal(args, interrupt_at=None, interrupt=signal.SIGINT, **environment):
     """The exit code, and all that the command wrote to a terminal of 80 columns."""
     ours, theirs = pty.openpty()
     settings = {"TERM": "xterm", "COLUMNS": "80", "LINES": "24", "NO_COLOR": ""}
@@ -93,7 +93,7 @@ def on_a_terminal(args, interrupt_at=None, **environment):
             while piece := os.read(ours, 65536):
                 written += piece
                 if interrupt_at and interrupt_at in written:
-                    interrupt_at = child.send_signal(signal.SIGINT)
+                    interrupt_at = child.send_signal(interrupt)
     os.close(ours)
     return child.returncode, written
 
@@ -105,10 +105,13 @@ def test_colour_on_a_terminal_unless_refused(tmp_path, no_color):
     assert (code, b"finished" in written, b"\x1b" in written) == (0, True, not no_color)
 
 
-def test_ctrl_c_leaves_the_terminal_with_the_last_table(tmp_path):
+@pytest.mark.parametrize("interrupt", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_leaves_the_terminal_with_the_last_table(tmp_path, interrupt):
     own_fit(tmp_path / "[red]a", until=2, began=time.time() - T0 - 200)
-    code, written = on_a_terminal(["watch", tmp_path], interrupt_at=b"running")
+    code, written = on_a_terminal(["watch", tmp_path], b"running", interrupt, PYTHONUTF8="1")
     screen = pyte.Screen(80, 24)
-    pyte.ByteStream(screen).feed(written.rpartition(b"\x1b[?1049l")[2])
-    assert (code, screen.display[1].split()[:3]) == (130, ["[red]a", "running", "2/6"])
+    live, _, after = written.rpartition(b"\x1b[?1049l")
+    assert "█" in live.decode()
+    pyte.ByteStream(screen).feed(after)
+    assert (code, screen.display[1].split()[:3]) == (128 + interrupt, ["[red]a", "running", "2/6"])
     assert b"\x1b[?25h" in written and b"Traceback" not in written

@@ -9,10 +9,11 @@ from rich.cells import cell_len
 
 from tensorflow_progress import summarize
 from tensorflow_progress.cli.epoch_table import summary_lines
-from tensorflow_progress.cli.status import sparkline, status_lines
+from tensorflow_progress.cli.sparkline import sparkline
+from tensorflow_progress.cli.status import status_lines
 from tensorflow_progress.core.formatting import format_clock
 from tests.support.command_line import error, output, run
-from tests.support.run_logs import T0, Log, keras_fit, lightning_fit, own_fit
+from tests.support.run_logs import HOUR, T0, Log, keras_fit, lightning_fit, own_fit
 
 
 def cells(text):
@@ -55,6 +56,25 @@ def test_each_state_is_named(tmp_path):
         "unknown",
     ]
     assert "--epochs" in text.splitlines()[-1]
+
+
+def test_between_two_writes_the_elapsed_time_goes_on_and_a_running_mean_is_marked(tmp_path):
+    own_fit(tmp_path, until=2.5)
+    row = cells(output("status", tmp_path, at=260))[1]
+    assert (row[4], row[5], row[8]) == ("4m 20s", "5m 40s", "~0.3333")
+
+
+def test_a_long_silence_is_given_as_a_date(tmp_path):
+    own_fit(tmp_path, until=2)
+    assert "silent 2h 00m" in output("status", tmp_path, at=200 + 2 * HOUR)
+    assert "silent since 2023-11-1" in output("status", tmp_path, at=1000 * HOUR)
+
+
+def test_two_runs_in_one_folder_are_told_of(tmp_path):
+    own_fit(tmp_path / "a", until=2)
+    own_fit(tmp_path / "a", until=1, began=HOUR)
+    assert "More than one run in a: the latest is shown." in output("status", tmp_path)
+    assert "after an earlier run" in output("summary", tmp_path)
 
 
 def test_json_is_strict(tmp_path):

@@ -2,10 +2,15 @@
 
 import re
 
-from tensorflow_progress import ScalarReader
+import click
+import pytest
+
+from tensorflow_progress import ScalarReader, summarize
+from tensorflow_progress.cli.watch import fitted
+from tensorflow_progress.events.run_record import ELAPSED_TAG, RunEnd
 from tensorflow_progress.events.summary import Summarizer
 from tests.support.command_line import error, output, run
-from tests.support.run_logs import T0, keras_fit, own_fit
+from tests.support.run_logs import HOUR, T0, keras_fit, own_fit
 
 
 def states(text, name):
@@ -37,6 +42,42 @@ def test_it_gives_up_on_a_silent_run(tmp_path):
     assert times[-1] == 220
 
 
+def test_it_waits_for_a_folder_if_asked(tmp_path):
+    def train(time):
+        own_fit(tmp_path / "logs", until=1, total=1, outcome="finished")
+
+    text = output("watch", tmp_path / "logs", "--wait", on_sleep=train)
+    assert ("Waiting for a run" in text, states(text, "logs")) == (True, ["finished"])
+
+
+def test_a_run_that_writes_is_alive_though_its_clock_was_set_back(tmp_path):
+    log = own_fit(tmp_path / "a", until=1)
+
+    def train(time):
+        log.add(time - HOUR, round(time), {ELAPSED_TAG: time})
+        if time == 600:
+            log.record(time - HOUR, 600, RunEnd("finished", 6, 600))
+
+    shown = states(output("watch", tmp_path, "--interval", 10, at=100, on_sleep=train), "a")
+    assert (set(shown[:-1]), shown[-1]) == ({"running"}, "finished")
+
+
+@pytest.mark.parametrize(("width", "height"), [(80, 40), (80, 24), (80, 12), (160, 12), (80, 5)])
+def test_the_screen_holds_the_running_runs_and_counts_the_rest(tmp_path, width, height):
+    for index in range(10):
+        own_fit(tmp_path / f"a{index}", until=1, total=1, outcome="finished")
+    own_fit(tmp_path / "z", until=1)
+    lines = fitted(summarize(tmp_path, now=T0 + 100), T0 + 100, width, height, [])
+    text = click.unstyle("\n".join(lines))
+    hidden = re.findall(r"and (\d+) more", text)
+    assert (len(lines) <= height, bool(hidden), states(text, "z")) == (
+        True,
+        height < 12,
+        ["running"],
+    )
+    assert len(states(text, r"a\d")) + sum(map(int, hidden)) == 10
+
+
 def test_ctrl_c_ends_it_quietly(tmp_path):
     def press(time):
         raise KeyboardInterrupt
@@ -46,7 +87,7 @@ def test_ctrl_c_ends_it_quietly(tmp_path):
 
 
 def test_bad_input(tmp_path):
-    assert "--forever" in error("watch", tmp_path / "typo")
+    assert "--wait" in error("watch", tmp_path / "typo")
     assert "'soon' is not a time" in error("watch", tmp_path, "--interval", "soon")
 
 

@@ -19,7 +19,9 @@ def run(*args, at=100 * HOUR, on_sleep=None, **options):
             on_sleep(time)
 
     clock = Clock(lambda: T0 + time, sleep)
-    return CliRunner().invoke(main, [str(arg) for arg in args], obj=clock, **options)
+    runner = CliRunner()
+    runner.mix_stderr = False  # For click 8.1; later versions keep it apart anyway.
+    return runner.invoke(main, [str(arg) for arg in args], obj=clock, **options)
 
 
 def output(*args, **options):

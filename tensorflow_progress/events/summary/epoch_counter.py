@@ -4,10 +4,13 @@ import math
 
 import numpy as np
 
-from .attempts import Marks, find_marks, median, one_per_step, pace, training_seconds
-from .history import MAX_EPOCH, EpochColumns, History, tag_parts
+from .attempts import Marks, find_marks
+from .history import MAX_EPOCH, EpochColumns, History
 from .metric_names import main_metric, parse_name
-from .run_logs import Floats, Integers, LogFile, Points, joined
+from .points import Floats, Integers, Points, joined, one_per_step
+from .run_logs import LogFile
+from .tags import tag_parts
+from .timing import median, pace, training_seconds
 
 COUNTER_TAGS = ("epoch", "train/epoch")
 _RECENT = 20
@@ -142,12 +145,14 @@ def _add_whole(
         validated = np.isin(last_steps[-3:], validation.steps)
         complete = lengths[-1] >= earlier.min() and (validated[-1] or not validated[:-1].all())
         share = 1.0 if complete else min(lengths[-1] / max(earlier.mean(), 1), 0.99)
-    history.epochs_done = float(numbers[-1] - 1 + share)
     history.epochs = EpochColumns(numbers, last_steps, seconds / counts, marks.times[ends])
 
     # A resumed log may have missed the beginning of its first epoch.
     whole = slice(int(numbers[0] > 1 and len(ends) > 2), len(ends) - (share < 1))
     history.seconds_per_epoch = pace(seconds[whole], counts[whole])
+    if share < 1 and history.seconds_per_epoch:  # The steps leave out the validation to come.
+        share = min(share, seconds[-1] / counts[-1] / history.seconds_per_epoch)
+    history.epochs_done = float(numbers[-1] - 1 + share)
 
 
 def _add_fractional(history: History, marks: Points, numbers: Integers, clock: Floats) -> None:

@@ -13,7 +13,7 @@ _SPLITS: dict[str, Split] = {
     **dict.fromkeys(("test", "testing"), "test"),
 }
 _SPELLINGS = {"acc": "accuracy"}
-_LOSS = re.compile(r"\b(loss(es)?|cost|nll)\b")
+_LOSS = re.compile(r"\b(loss(es)?|cost|nll)\b(?! (scale|weight)\b)")
 _ACCURACY = re.compile(r"\bacc(uracy)?\d*\b")
 _LOWER = re.compile(
     r"\b(err(or)?|r?mse|mae|mape|msle|(cross)?entropy|divergence|hinge|poisson|logcosh|false|"
@@ -23,9 +23,10 @@ _HIGHER = re.compile(
     r"\b(au(ro)?c|f1|fbeta|precision|recall|m?io ?u|dice|m?ap|r2|score|rew(ard)?|return|bleu|"
     r"rouge\w*|psnr|ssim|similarity|true|sensitivity|specificity)\b"
 )
-# Settings and speeds, of which no value is the best.
+# Settings, diagnostics and speeds, of which no value is the best.
 _SETTING = re.compile(
-    r"\b(lr|learning rate|momentum|weight decay|per sec(ond)?|global sec|fps|runtime|flos|hp)\b"
+    r"\b(lr|learning rate|momentum|weight decay|loss (scale|weight)|grad(ient)? norm|hp|"
+    r"per sec(ond)?|global sec|fps|throughput|runtime|flos)\b"
 )
 _WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[^\W_A-Z]+")
 
@@ -52,16 +53,15 @@ def parse_name(name: str) -> MetricName:
     # Lightning adds `_step` and `_epoch` to a metric that is logged both ways.
     ignored = {*_SPLITS, "step", "epoch", "batch"}
     base = " ".join(_SPELLINGS.get(word, word) for word in words if word not in ignored) or name
-    if _SETTING.search(base):
-        return MetricName(split, base, "setting", None)
     if _LOSS.search(base):
         return MetricName(split, base, "loss", False)
-    if _LOWER.search(base):
-        return MetricName(split, base, "score", False)
-    if _ACCURACY.search(base):
-        return MetricName(split, base, "accuracy", True)
-    if _HIGHER.search(base):
-        return MetricName(split, base, "score", True)
+    if _SETTING.search(base):
+        return MetricName(split, base, "setting", None)
+    accuracy, lower = _ACCURACY.search(base), _LOWER.search(base)
+    if accuracy:  # `acc_mean_pos` should fall, and `pos_acc` rise.
+        return MetricName(split, base, *(("score", None) if lower else ("accuracy", True)))
+    if lower or _HIGHER.search(base):
+        return MetricName(split, base, "score", not lower)
     return MetricName(split, base, "other", None)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from .history import History
 from .metric_names import by_importance, parse_name
-from .run_logs import Floats, Points
+from .points import Floats, Points
 
 
 class Best(NamedTuple):
@@ -25,6 +25,11 @@ class Best(NamedTuple):
     epoch: int | None
     step: int
     higher_is_better: bool
+
+    @property
+    def where(self) -> str:
+        """Such as `epoch 3` or `step 2,901`."""
+        return f"epoch {self.epoch}" if self.epoch else f"step {self.step:,}"
 
 
 @dataclass(frozen=True)
@@ -53,20 +58,25 @@ class Curve(NamedTuple):
 
 
 class Metrics:
-    """Views of a history's metrics. Each is computed once, the costly ones on first use."""
+    """Views of a history's metrics. Each is computed once, the costly ones on first use.
+
+    Attributes:
+        by_epoch: Whether the curves run against epochs, and not steps.
+        in_progress: Running means of an epoch that has not ended.
+    """
 
     def __init__(self, history: History) -> None:
         self.history = history
         self.by_epoch = bool(
             history.batch_series or (history.epochs and len(history.epochs.numbers))
         )
-        self._in_progress = {
+        self.in_progress = {
             name: float(points.values[-1])
             for name, points in history.batch_series.items()
             if points.steps[-1] > int(history.epochs_done) < history.epochs_done
         }
         latest = {name: float(points.values[-1]) for name, points in history.series.items()}
-        latest |= history.final | self._in_progress
+        latest |= history.final | self.in_progress
         self.latest = {name: latest[name] for name in by_importance(latest)}
         found = ((name, self._best(name)) for name in self.latest if name in history.series)
         self.best = {name: best for name, best in found if best}
@@ -78,14 +88,14 @@ class Metrics:
     def curve(self, name: str) -> Curve | None:
         """Every point of a metric that still counts."""
         points = self.history.series.get(name)
-        return None if points is None else Curve(self.position(points.steps), points.values)
+        return None if points is None else Curve(self._position(points.steps), points.values)
 
     def batch_curve(self, name: str) -> Curve | None:
         """Keras's running mean of a metric within its epochs, where that was logged."""
         points = self.history.batch_series.get(name)
         return None if points is None else Curve(points.steps, points.values)
 
-    def position(self, steps: Floats) -> Floats:
+    def _position(self, steps: Floats) -> Floats:
         """The epochs done at some steps or, in a log without epochs, those steps."""
         epochs = self.history.epochs
         if epochs is None or not len(epochs.numbers):
@@ -113,7 +123,7 @@ class Metrics:
                     where[last].tolist(), points.values[last].tolist(), strict=True
                 ):
                     rows[row][name] = value
-        rows[-1] = self._in_progress | rows[-1]
+        rows[-1] = self.in_progress | rows[-1]
         numbers, _, durations, times = (column.tolist() for column in columns)
         done = self.history.epochs_done
         return tuple(

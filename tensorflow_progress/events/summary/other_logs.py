@@ -7,24 +7,14 @@ from collections.abc import Callable
 import numpy as np
 
 from ..run_record import PREFIX
-from .attempts import Marks, find_marks, pace, training_seconds
+from .attempts import Marks, find_marks
 from .epoch_counter import COUNTER_TAGS, EpochCounter, counter_marks, is_evaluation
-from .history import (
-    BATCH_TAG,
-    EPOCH_TAG,
-    EVALUATION_TAG,
-    MAX_EPOCH,
-    NO_EPOCHS,
-    EpochColumns,
-    History,
-    curves,
-    named_by,
-    parts_by_metric,
-    tag_parts,
-    with_epoch_in_progress,
-)
+from .history import MAX_EPOCH, NO_EPOCHS, EpochColumns, History
 from .metric_names import by_importance, parse_name
-from .run_logs import Floats, LogFile, RunLog, joined
+from .points import Floats, joined
+from .run_logs import LogFile, RunLog
+from .tags import BATCH_TAG, EPOCH_TAG, EVALUATION_TAG, curves, named_by, parts_by_metric, tag_parts
+from .timing import pace, training_seconds
 
 # A run is suspect after this many of its usual silences, and the time for which writers buffer.
 _SILENCES = 3
@@ -120,7 +110,9 @@ def _timed(log: RunLog, marks: Marks, seconds: Floats) -> History:
     gap = float(seconds[len(seconds) > 1 :].max())
     paced = len(seconds) > 1 or gap > 1
     patience = _SILENCES * gap + _FLUSH_SECONDS if paced else _PATIENCE_WITHOUT_A_PACE
-    return History(marks.start, _last_time(log), patience, elapsed=float(seconds.sum()))
+    history = History(marks.start, _last_time(log), patience, elapsed=float(seconds.sum()))
+    history.started_over = marks.attempts.first_alive > 0
+    return history
 
 
 def _by_step(log: RunLog, marks: Marks, seconds: Floats | None = None) -> History:
@@ -192,7 +184,7 @@ def _add_keras_steps(history: History, log: RunLog, marks: Marks) -> None:
             latest = max(latest, float(points.times[-1]))
     if latest > since:
         history.elapsed += latest - since
-        history.epochs = with_epoch_in_progress(epochs, int(done) + 1, latest - since, latest)
+        history.epochs = epochs.with_one_in_progress(int(done) + 1, latest - since, latest)
     for _, tag, points in RunLog([], log.held_out).parts():
         if EVALUATION_TAG.fullmatch(tag) and points.steps[-1] > 0:
             history.step = history.steps_done = int(points.steps[-1])

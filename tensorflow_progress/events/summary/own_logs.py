@@ -6,23 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .. import run_record as tags
+from .. import run_record
 from ..run_record import RunEnd, RunStart
-from .attempts import Attempts, pace
-from .history import (
-    BATCH_TAG,
-    EPOCH_TAG,
-    EVALUATION_TAG,
-    MAX_EPOCH,
-    EpochColumns,
-    History,
-    curves,
-    named_by,
-    parts_by_metric,
-    tag_parts,
-    with_epoch_in_progress,
-)
-from .run_logs import LogFile, Points, RunLog, joined
+from .attempts import Attempts
+from .history import MAX_EPOCH, EpochColumns, History
+from .points import Points, joined
+from .run_logs import LogFile, RunLog
+from .tags import BATCH_TAG, EPOCH_TAG, EVALUATION_TAG, curves, named_by, parts_by_metric, tag_parts
+from .timing import pace
 
 _MISSED_HEARTBEATS = 3
 _DELIVERY_SECONDS = 15  # For a point to reach the file, and the file the reader.
@@ -51,12 +42,20 @@ class _Fit(NamedTuple):
         if self.end:
             return self.ended
         # The maximum over all tags could date from before the clock was set back.
-        pulse = self.points(tags.ELAPSED_TAG).times
+        pulse = self.points(run_record.ELAPSED_TAG).times
         return float(pulse[-1]) if len(pulse) else self.began
+
+    def is_followed_by(self, file: LogFile) -> bool:
+        """Whether a file is from an `evaluate` after the run, which is no part of it."""
+        # Times alone would mislead if the clock was set back during the run.
+        return file.first_time > self.ended and all(
+            EVALUATION_TAG.fullmatch(tag) and len(points.steps) == 1
+            for tag, points in file.series.items()
+        )
 
     def seconds_until(self, tag: str | None, cutoff: float) -> float:
         """Its time up to where a later attempt took over, in `tag`'s values or else in steps."""
-        elapsed = self.points(tags.ELAPSED_TAG)
+        elapsed = self.points(run_record.ELAPSED_TAG)
         if tag:
             marks = self.points(tag)
             cutoff = marks.steps[marks.values >= cutoff].astype(float).min(initial=math.inf)
@@ -75,8 +74,7 @@ def own_history(log: RunLog, complain: Callable[[str], object]) -> History | Non
     later = log.training[log.training.index(last.file) + 1 :]
     if any(file.texts or (file.series and file.opened > last.last_time) for file in later):
         return None
-    # An `evaluate` after the run is no part of it.
-    log = RunLog(log.training, [file for file in log.held_out if file.first_time <= last.ended])
+    log = RunLog(log.training, [file for file in log.held_out if not last.is_followed_by(file)])
     step = max(
         [last.end.global_step if last.end else last.plan.global_step]
         + [int(points.steps[-1]) for tag, points in last.file.series.items() if _by_step(tag)]
@@ -90,21 +88,22 @@ def own_history(log: RunLog, complain: Callable[[str], object]) -> History | Non
         outcome=last.end.outcome if last.end else None,
         says_how_it_ends=True,
     )
-    if rate := last.last(tags.RATE_TAG):
+    if rate := last.last(run_record.RATE_TAG):
         history.seconds_per_step = 1 / rate
-    if len((etas := last.points(tags.ETA_TAG)).values):
+    if len((etas := last.points(run_record.ETA_TAG)).values):
         history.eta = float(etas.values[-1] - max(last.last_time - etas.times[-1], 0))
 
     has_epochs = last.plan.epochs is not None or any(
-        tag == tags.EPOCHS_TAG or EPOCH_TAG.fullmatch(tag) for tag in last.file.series
+        tag == run_record.EPOCHS_TAG or EPOCH_TAG.fullmatch(tag) for tag in last.file.series
     )
     firsts = [fit.plan.initial_epoch if has_epochs else fit.plan.global_step for fit in fits]
-    began = np.array([fit.began for fit in fits])
+    # On a coarse clock, one fit's last validation may have the very time at which the next began.
+    began = np.nextafter([fit.began for fit in fits], math.inf)
     attempts = Attempts([fit.file for fit in fits], began, np.array(firsts, float))
     alive = list(zip(fits, attempts.cutoffs, firsts, strict=True))[attempts.first_alive :]
-    history.start = alive[0][0].began
+    history.start, history.started_over = alive[0][0].began, attempts.first_alive > 0
     history.elapsed = sum(
-        fit.seconds_until(tags.EPOCHS_TAG if has_epochs else None, cutoff)
+        fit.seconds_until(run_record.EPOCHS_TAG if has_epochs else None, cutoff)
         for fit, cutoff, first in alive
         if first < cutoff
     )
@@ -113,23 +112,23 @@ def own_history(log: RunLog, complain: Callable[[str], object]) -> History | Non
     else:
         history.total_steps = last.plan.steps
         history.series = curves(parts_by_metric(log, named_by(BATCH_TAG, EVALUATION_TAG)), attempts)
-        elapsed = last.points(tags.ELAPSED_TAG)
+        elapsed = last.points(run_record.ELAPSED_TAG)
         measured = pace(np.diff(elapsed.values), np.diff(elapsed.steps))
         history.seconds_per_step = history.seconds_per_step or measured
     return history
 
 
 def _by_step(tag: str) -> bool:
-    return tag in (tags.ELAPSED_TAG, tags.EPOCHS_TAG) or tag.startswith("batch_")
+    return tag in (run_record.ELAPSED_TAG, run_record.EPOCHS_TAG) or tag.startswith("batch_")
 
 
 def _read_records(file: LogFile, complain: Callable[[str], object]) -> _Fit | None:
     fit = None
     for text in file.texts:
-        if text.tag != tags.RUN_TAG:
+        if text.tag != run_record.RUN_TAG:
             continue
         try:
-            record = tags.decode(text.text)
+            record = run_record.decode(text.text)
         except ValueError as error:
             complain(f"A run record in {file.name} is left out: {error}")
             continue
@@ -144,7 +143,7 @@ def _add_epochs(history: History, log: RunLog, fits: list[_Fit], attempts: Attem
     last = fits[-1]
     history.total_epochs = last.plan.epochs
     history.series = curves(parts_by_metric(log, named_by(EPOCH_TAG)), attempts)
-    timed = attempts.merged(tag_parts(log.training, tags.EPOCH_SECONDS_TAG))
+    timed = attempts.merged(tag_parts(log.training, run_record.EPOCH_SECONDS_TAG))
     timed = timed.pick(np.isfinite(timed.values) & (timed.values >= 0))
     # Epochs of another writer, from before this run was resumed, have metrics but no duration.
     ends = joined([timed, *history.series.values()])
@@ -173,14 +172,14 @@ def _add_epochs(history: History, log: RunLog, fits: list[_Fit], attempts: Attem
     history.epochs_done = completed + share
     if share and completed + 1 not in epochs.numbers[-1:]:
         done = timed.values[timed.steps >= last.plan.initial_epoch].sum()
-        spent = max((last.last(tags.ELAPSED_TAG) or 0.0) - done, 0.0)
-        epochs = with_epoch_in_progress(epochs, completed + 1, spent, last.last_time)
+        spent = max((last.last(run_record.ELAPSED_TAG) or 0.0) - done, 0.0)
+        epochs = epochs.with_one_in_progress(completed + 1, spent, last.last_time)
     history.epochs = epochs
 
 
 def _in_epochs(fit: _Fit, points: Points) -> Points:
     """The points with epochs done in place of their global steps."""
-    marks = fit.points(tags.EPOCHS_TAG)
+    marks = fit.points(run_record.EPOCHS_TAG)
     steps = np.append(fit.plan.global_step, marks.steps).astype(float)
     epochs = np.append(fit.plan.initial_epoch, marks.values)
     ahead = np.maximum(points.steps - steps[-1], 0) / (fit.plan.steps or math.inf)

@@ -3,40 +3,20 @@
 import math
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..results import Run, SessionStart, Text
 from ..run_record import TRAIN_FOLDER, VALIDATION_FOLDER
-
-Floats = NDArray[np.float64]
-Integers = NDArray[np.int64]
+from .points import Floats, Points, joined
 
 _HELD_OUT_FOLDER = re.compile(r"validation|valid|val|test|eval(_.+)?")
 # Writers name a file events.out.tfevents.<time>.<host>.<process id>.<serial>[.v2].
 _PROCESS = re.compile(r"tfevents\.\d+\.(?:\d{6,9}\.)?(.+\.\d+)\.\d+(?:\.v2)?$")
 _LAST_DATE = 2.5e11  # Later wall times are past what `datetime` can hold.
-
-
-class Points(NamedTuple):
-    """Some points of one tag."""
-
-    steps: NDArray[Any]
-    times: Floats
-    values: Floats
-
-    def pick(self, which: slice | NDArray[Any]) -> "Points":
-        return Points(self.steps[which], self.times[which], self.values[which])
-
-
-def joined(parts: Iterable[Points]) -> Points:
-    """The parts, one after the other."""
-    parts = list(parts) or [Points(np.empty(0, np.int64), np.empty(0), np.empty(0))]
-    return parts[0] if len(parts) == 1 else Points(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @dataclass(eq=False)

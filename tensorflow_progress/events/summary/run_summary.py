@@ -31,6 +31,7 @@ class RunSummary:
         latest: The last value of each metric, the most telling metrics first.
         best: The best value of each metric, but for settings such as the learning rate.
         loss_went_nan: Whether any loss was NaN or infinite, in work that still counts.
+        started_over: Whether its folder also holds an earlier run, which it replaced.
         metrics: The curves behind `latest`, `best` and `epochs`.
     """
 
@@ -52,6 +53,7 @@ class RunSummary:
     latest: Mapping[str, float]
     best: Mapping[str, Best]
     loss_went_nan: bool
+    started_over: bool
     metrics: Metrics = field(repr=False, compare=False)
 
     @property
@@ -91,11 +93,15 @@ class _Work(NamedTuple):
 
 
 def assess(
-    run: str, metrics: Metrics, now: float, epochs: int | None, steps: int | None
+    run: str, metrics: Metrics, now: float, epochs: int | None, steps: int | None, lag: float
 ) -> RunSummary:
-    """The summary at the time `now`, with the user's totals over the run's own. Constant time."""
+    """The summary at the time `now`, with the user's totals over the run's own. Constant time.
+
+    `lag` is how far the run's clock is known to be behind the one that gave `now`.
+    """
     history = metrics.history
-    silence = math.inf if history.last_time is None else max(now - history.last_time, 0.0)
+    last_time = None if history.last_time is None else history.last_time + lag
+    silence = math.inf if last_time is None else max(now - last_time, 0.0)
     alive = history.outcome is None and silence <= history.patience
     has_epochs = history.epochs is not None or not (history.series or history.total_steps)
     total_epochs = (epochs or history.total_epochs) if has_epochs else None
@@ -110,9 +116,9 @@ def assess(
     state = _state(history, work, alive)
     eta = finish = None
     if state == "finished":
-        eta, finish = 0.0, history.last_time
+        eta, finish = 0.0, last_time
     elif state == "stopped early":
-        finish = history.last_time
+        finish = last_time
     elif (eta := work.time_left(history.eta)) is not None and alive:
         if total_epochs and work.seconds_each and history.eta is None:
             silence = min(silence, work.seconds_each)  # A finished epoch would have been logged.
@@ -123,7 +129,7 @@ def assess(
         state=state,
         outcome=history.outcome,
         start_time=history.start,
-        last_time=history.last_time,
+        last_time=last_time,
         completed_epochs=int(history.epochs_done) if has_epochs else None,
         total_epochs=total_epochs,
         step=history.step,
@@ -137,6 +143,7 @@ def assess(
         latest=metrics.latest,
         best=metrics.best,
         loss_went_nan=metrics.loss_went_nan,
+        started_over=history.started_over,
         metrics=metrics,
     )
 

@@ -11,6 +11,7 @@ from ...core.intervals import check_positive_integer
 from ..reader import read_scalars
 from ..results import Scalars
 from ..run_record import TRAIN_FOLDER
+from .history import History
 from .metrics import Metrics
 from .other_logs import other_history
 from .own_logs import own_history
@@ -37,28 +38,45 @@ class Summarizer:
         for name, total in (("epochs", epochs), ("steps", steps)):
             if total is not None:
                 check_positive_integer(total, name)
-        self._totals = epochs and int(epochs), steps and int(steps)
+        self._epochs, self._steps = epochs and int(epochs), steps and int(steps)
         renamed = {epoch_tag: "epoch", "epoch": epoch_tag} if epoch_tag else {}
         self._logs = RunLogs(renamed)
         self._runs: dict[str, Metrics | None] = {}
+        self._lags: dict[str, float] = {}
         self._complaints: set[str] = set()
 
-    def add(self, scalars: Scalars) -> None:
-        """Takes in what a reader has returned."""
+    def add(self, scalars: Scalars, now: float | None = None) -> None:
+        """Takes in what a reader has returned.
+
+        Args:
+            scalars: One poll.
+            now: When it was made. A run that has just written is then alive, whatever its own
+                clock says.
+        """
         if not (news := scalars.all_runs):
             return
         self._logs.add(news)
-        self._runs = {
-            run: self._runs[run]
-            if run in self._runs and not any(folder in news for folder in folders)
-            else self._read(run, folders)
-            for run, folders in self._logs.folders_by_run().items()
-        }
+        known, self._runs = self._runs, {}
+        for run, folders in self._logs.folders_by_run().items():
+            before = metrics = known.get(run)
+            if run not in known or any(folder in news for folder in folders):
+                metrics = self._read(run, folders)
+                if before and metrics and now is not None:
+                    self._compare_clocks(run, before.history, metrics.history, now)
+            self._runs[run] = metrics
 
     def summaries(self, now: float) -> list[RunSummary]:
         """Each run as it stands at the Unix time `now`, by name."""
-        runs = self._runs.items()
-        return [assess(run, metrics, now, *self._totals) for run, metrics in runs if metrics]
+        return [
+            assess(run, metrics, now, self._epochs, self._steps, self._lags.get(run, 0.0))
+            for run, metrics in self._runs.items()
+            if metrics
+        ]
+
+    def _compare_clocks(self, run: str, before: History, history: History, now: float) -> None:
+        if history.last_time is not None and history.last_time != before.last_time:
+            lag = now - history.last_time
+            self._lags[run] = lag if abs(lag) > history.patience else 0.0
 
     def _read(self, run: str, folders: list[str]) -> Metrics | None:
         def complain(message: str) -> None:
@@ -71,7 +89,7 @@ class Summarizer:
         history = own_history(log, complain)
         # Keras writes no scalar until its first epoch ends.
         if history is None and (keras_layout or any(log.parts())):
-            history = other_history(log, keras_layout=keras_layout, epochs=self._totals[0])
+            history = other_history(log, keras_layout=keras_layout, epochs=self._epochs)
         return Metrics(history) if history else None
 
 

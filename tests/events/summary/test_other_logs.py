@@ -74,6 +74,7 @@ def test_downtime_before_a_resume_is_not_training(tmp_path):
     run = only(tmp_path, epochs=8)
     assert durations(run) == [600] * 5
     assert (run.start_time, run.elapsed_seconds, run.eta_seconds) == (T0, 3000, 1800)
+    assert not run.started_over
 
 
 @pytest.mark.parametrize("before", [1, 3])
@@ -108,6 +109,7 @@ def test_a_second_run_in_the_folder_replaces_the_first(tmp_path, each):
     Log(tmp_path / "train", 6 * each).add(8 * each, 0, {"epoch_loss": 7})
     run = only(tmp_path)
     assert (run.completed_epochs, run.latest) == (1, {"loss": 7})
+    assert run.started_over
     assert (run.start_time, durations(run)) == (T0 + 6 * each, [approx(2 * each, rel=1e-3)])
 
 
@@ -138,7 +140,7 @@ def test_a_lightning_run(tmp_path, first_epoch, every):
 def test_lightning_in_its_last_epoch_has_time_left(tmp_path):
     log = lightning_fit(tmp_path, range(700))
     run = only(tmp_path, epochs=4)
-    assert (run.completed_epochs, run.epochs[-1].complete, run.eta_seconds) == (3, False, 330)
+    assert (run.completed_epochs, run.epochs[-1].complete, run.eta_seconds) == (3, False, 360)
     log.add(2580, 799, {"train_loss": 1, "epoch": 3})  # Its validation is still to come.
     assert only(tmp_path, at=2600, epochs=4).state == "running"
     log.add(2640, 799, {"val_loss": 1, "epoch": 3})
@@ -254,6 +256,11 @@ def test_a_loss_that_is_not_finite_is_flagged_and_never_the_best(tmp_path, bad):
         ("MulticlassF1Score", 9),
         ("mystery", 9),
         ("lr-Adam", None),
+        ("lr_loss", 1),
+        ("loss_scale", None),
+        ("grad_norm", None),
+        ("pos_acc", 9),
+        ("rank_1_accuracy", 9),
     ],
 )
 def test_which_way_is_better(tmp_path, name, best):

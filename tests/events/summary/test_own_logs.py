@@ -90,10 +90,10 @@ def test_a_resumed_run_is_one_run(tmp_path, first_fit):
     assert [one.seconds for one in run.epochs] == [100] * 6
 
 
-@pytest.mark.parametrize("began", [5, HOUR], ids=["side by side", "later"])
+@pytest.mark.parametrize("began", [5, 600, HOUR], ids=["side by side", "at once", "later"])
 def test_a_second_run_replaces_the_first(tmp_path, began):
     own_fit(tmp_path, until=6, outcome="finished", loss=lambda epoch: 0)
-    own_fit(tmp_path, until=1.5, total=4, began=began, pid=2)
+    own_fit(tmp_path, until=1.5, total=4, began=began, pid=2 if began < 600 else 1)
     run = only(tmp_path, at=began + 150)
     assert (run.state, run.completed_epochs, run.total_epochs) == ("running", 1, 4)
     assert (run.start_time, run.elapsed_seconds, run.best["val_loss"].value) == (T0 + began, 150, 2)
@@ -104,6 +104,12 @@ def test_the_clock_set_back(tmp_path):
     run = only(tmp_path, at=260 - HOUR)
     assert (run.state, run.elapsed_seconds, run.eta_seconds) == ("running", 260, 340)
     assert only(tmp_path, at=360 - HOUR).state == "stalled"
+
+
+def test_a_run_that_ends_after_the_clock_was_set_back_keeps_its_validation(tmp_path):
+    own_fit(tmp_path, until=2, total=2).record(201 - HOUR, 200, RunEnd("finished", 2, 200))
+    run = only(tmp_path)
+    assert (run.state, run.elapsed_seconds, run.latest["val_loss"]) == ("finished", 200, 1)
 
 
 def test_a_run_that_goes_on_in_a_new_file_on_an_object_store(tmp_path):
