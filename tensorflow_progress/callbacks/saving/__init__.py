@@ -1,5 +1,6 @@
 """Saves a model together with its callbacks, in one ordinary `.keras` file."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -33,6 +34,8 @@ def save_model(model: Any, path: PathOrUrl, callbacks: Iterable[Any]) -> None:
     if not isinstance(model, keras.Model):
         raise TypeError(f"model must be a {keras.__name__}.Model; got a {type(model).__name__}.")
     entries = record.describe(callbacks)
+    if not model.built:
+        warnings.warn("The model is not built, so it may have no weights to save.", stacklevel=2)
     with files.replacing(path) as new, files.scratch_folder(new) as folder:
         save_to_folder(model, folder)
         archive.pack(folder, new, record.with_entries(archive.folder_metadata(folder), entries))

@@ -46,8 +46,8 @@ def _zip_file(file: IO[bytes]) -> ZipFile:
         archive = ZipFile(file)
     except (NotImplementedError, ValueError) as error:
         raise BadZipFile(error) from None
-    if MODEL_CONFIG not in archive.namelist():
-        raise BadZipFile(f"it has no {MODEL_CONFIG}")
+    if missing := {METADATA, MODEL_CONFIG}.difference(archive.namelist()):
+        raise BadZipFile(f"it has no {min(missing)}")
     for member in archive.infolist():
         if not 0 <= member.header_offset <= size - member.compress_size:
             raise BadZipFile(f"{member.filename} lies outside the file")
@@ -79,8 +79,6 @@ def _read_json(archive: ZipFile, member: ZipInfo, limit: int) -> Any:
 
 
 def read_metadata(archive: ZipFile) -> dict[str, Any]:
-    if METADATA not in archive.namelist():
-        return {}
     metadata = _read_json(archive, archive.getinfo(METADATA), MAX_METADATA_BYTES)
     if not isinstance(metadata, dict):
         raise ValueError(f"{METADATA} is not a JSON object.")

@@ -52,7 +52,7 @@ def has_own_from_config(kind: type) -> bool:
 def check_arguments(kind: type, config: Mapping[str, Any]) -> None:
     """Checks that the constructor takes the config. To call it might have effects."""
     try:
-        inspect.signature(kind).bind(**config)
+        inspect.signature(kind.__init__).bind(None, **config)  # type: ignore[misc]
     except TypeError as error:
         raise ValueError(
             f"its config does not fit its constructor ({error}). Make get_config() return the "
@@ -80,7 +80,7 @@ def _our_subclass(name: str) -> type | None:
     return found[-1] if found else None  # A notebook cell that has run again made a later one.
 
 
-def _descendants(kind: type) -> Iterator[type]:
-    for child in kind.__subclasses__():
+def _descendants(kind: type[Any]) -> Iterator[type]:
+    for child in type.__subclasses__(kind):
         yield child
         yield from _descendants(child)
