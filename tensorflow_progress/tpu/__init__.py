@@ -1,0 +1,1 @@
+"""Device loops: how long to make them, and session hooks that size and show them."""

@@ -1,0 +1,144 @@
+"""Puts back all that a short `fit` changes in a model, and in the process's random state."""
+
+import contextlib
+import copy
+import random
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from .models import after_each_call, backend_of, is_keras_3, keras_of, set_steps_per_execution
+
+
+class ModelState:
+    """The values of a model's variables before its first step, held in host memory."""
+
+    def __init__(self, model: Any) -> None:
+        self._model = model
+        self._values: dict[int, tuple[Any, Any]] = {}
+
+    def note_new_variables(self) -> None:
+        """Keeps the value of each variable not seen before. No step may have changed it."""
+        model = self._model
+        read = keras_of(model).ops.convert_to_numpy if is_keras_3(model) else lambda v: v.numpy()
+        for variable in _variables_3(model) if is_keras_3(model) else _variables_2(model):
+            if id(variable) not in self._values:
+                # A copy, since JAX reuses a buffer that it is given.
+                self._values[id(variable)] = variable, np.array(read(variable))
+
+    def restore(self) -> None:
+        for variable, value in self._values.values():
+            variable.assign(value)
+
+
+@contextlib.contextmanager
+def untouched(model: Any) -> Iterator[ModelState]:
+    """Undoes the block's training, however it ends. What the block built stays, as if new."""
+    state = ModelState(model)
+    with contextlib.ExitStack() as undo:
+        _keep_random_state(model, undo)
+        undo.callback(set_steps_per_execution, model, int(model.steps_per_execution))
+        for name in ("history", "stop_training"):
+            undo.callback(setattr, model, name, getattr(model, name, None))
+        if is_keras_3(model) and not getattr(model._compile_loss, "built", True):
+            undo.callback(_compile_again, model)
+        undo.callback(state.restore)
+        if backend_of(model) == "tensorflow":  # JAX has built everything when `fit` begins.
+            _watch_tracing(model, state, undo)
+        yield state
+
+
+def _compile_again(model: Any) -> None:
+    """Leaves the loss unbuilt. A first `fit` peeks at the data to build it, moving a shuffle."""
+    settings = {
+        **model._compile_config.config,
+        "optimizer": model.optimizer,
+        "jit_compile": model.jit_compile,
+        "auto_scale_loss": False,
+    }
+    keras_of(model).Model.compile(model, **settings)
+
+
+def _watch_tracing(model: Any, state: ModelState, undo: contextlib.ExitStack) -> None:
+    """Catches the variables that tracing the first step makes, before that step runs."""
+    tf = sys.modules["tensorflow"]
+
+    def create_at_once(create: Any, **options: Any) -> Any:
+        # Left to itself, `tf.function` gives them their values only on its way to running.
+        if not callable(options.get("initial_value")):
+            return create(**options)
+        with tf.init_scope():
+            return create(**options)
+
+    def after_tracing(*_: Any) -> None:
+        with tf.init_scope():
+            state.note_new_variables()
+
+    if is_keras_3(model):
+        undo.enter_context(tf.variable_creator_scope(create_at_once))
+    action = tf.autograph.experimental.do_not_convert(after_tracing)
+    undo.enter_context(after_each_call(model, "train_step", action))
+
+
+def _optimizers(model: Any) -> list[Any]:
+    """The compiled optimizer, and those that a custom `train_step` keeps, as a GAN's does."""
+    kind, found = keras_of(model).optimizers.Optimizer, {}
+    for layer in model._flatten_layers():
+        for value in vars(layer).values():
+            items = list(value.values()) if isinstance(value, dict) else value
+            for item in items if isinstance(items, list | tuple) else [items]:
+                if isinstance(item, kind):
+                    found[id(item)] = item
+    return list(found.values())
+
+
+def _variables_3(model: Any) -> Iterator[Any]:
+    yield from model.variables  # With the layers' seed generators.
+    yield from model.metrics_variables
+    for optimizer in _optimizers(model):
+        yield from optimizer.variables
+    global_state = sys.modules["keras.src.backend.common.global_state"]
+    if generator := global_state.get_global_attribute("global_seed_generator"):
+        yield generator.state
+    if backend_of(model) == "tensorflow":
+        yield from _global_generator_state()
+
+
+def _variables_2(model: Any) -> Iterator[Any]:
+    tf = sys.modules["tensorflow"]
+    for part in tf.train.TrackableView(model).descendants():
+        if isinstance(part, tf.Variable):
+            yield part
+    for source in _random_sources_2(model):
+        if generator := getattr(source, "_generator", None):
+            yield generator.state
+    yield from _global_generator_state()
+
+
+def _random_sources_2(model: Any) -> list[Any]:
+    """What Keras 2's layers draw from, which its checkpoints leave out."""
+    layers = model._flatten_layers()
+    return [layer._random_generator for layer in layers if hasattr(layer, "_random_generator")]
+
+
+def _global_generator_state() -> Iterator[Any]:
+    # `tf.random.get_global_generator()` would create one.
+    if generator := sys.modules["tensorflow.python.ops.stateful_random_ops"].global_generator:
+        yield generator.state
+
+
+def _keep_random_state(model: Any, undo: contextlib.ExitStack) -> None:
+    undo.callback(random.setstate, random.getstate())
+    undo.callback(np.random.set_state, np.random.get_state())
+    if torch := sys.modules.get("torch"):  # For a DataLoader.
+        undo.callback(torch.set_rng_state, torch.get_rng_state())
+    if eager := sys.modules.get("tensorflow.python.eager.context"):
+        # After `tf.random.set_seed`, this gives each new dataset and operation its own seed.
+        context = eager.context()
+        if hasattr(context, "_rng"):
+            undo.callback(setattr, context, "_rng", copy.copy(context._rng))
+    if not is_keras_3(model):
+        for source in _random_sources_2(model):  # Each tracing adds 1 to a layer's seed.
+            undo.callback(setattr, source, "_seed", source._seed)

@@ -1,0 +1,55 @@
+"""What calibration needs of a model, whichever Keras it comes from."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+
+def keras_of(model: Any) -> Any:
+    """The package, `keras` or `tf_keras`, whose `Model` the model's class descends from."""
+    roots = (base.__module__.partition(".")[0] for base in type(model).__mro__)
+    return sys.modules[next(root for root in roots if root in ("keras", "tf_keras"))]
+
+
+def backend_of(model: Any) -> str:
+    return str(keras_of(model).backend.backend())
+
+
+def is_keras_3(model: Any) -> bool:
+    return hasattr(keras_of(model), "ops")
+
+
+def in_many_processes(model: Any) -> bool:
+    """Whether this process is one of several that train the model together."""
+    if backend_of(model) == "jax":
+        return bool(sys.modules["jax"].process_count() > 1)
+    return bool(model.distribute_strategy.extended._in_multi_worker_mode())
+
+
+def set_steps_per_execution(model: Any, steps: int) -> None:
+    """Does to this one setting what `compile` would, and leaves the optimizer and metrics."""
+    model.steps_per_execution = steps
+    # The value is fixed in these when they are traced.
+    model.train_function = model.test_function = model.predict_function = None
+    if saved := getattr(model, "_compile_config", None):
+        saved.config["steps_per_execution"] = steps
+
+
+@contextlib.contextmanager
+def after_each_call(owner: Any, method: str, action: Callable[..., None]) -> Iterator[None]:
+    """For the block, follows each call of one object's method with `action`, on its arguments."""
+    original, own = getattr(owner, method), method in vars(owner)
+
+    def wrapper(*args: Any, **kwargs: Any) -> Any:
+        result = original(*args, **kwargs)
+        action(*args)
+        return result
+
+    vars(owner)[method] = wrapper
+    try:
+        yield
+    finally:
+        vars(owner)[method] = original
+        if not own:
+            del vars(owner)[method]
