@@ -15,7 +15,7 @@ from .storage import Listed, PathOrUrl, locate
 #: Called now and then with the bytes done and the bytes in all.
 OnProgress = Callable[[int, int], object]
 
-_STEP = np.dtype(np.int64)
+_STEP, _REAL = np.dtype(np.int64), np.dtype(np.float64)
 
 
 class ScalarReader:
@@ -146,7 +146,8 @@ def read_scalars(
 
 def _take_news(tails: Mapping[str, Tail]) -> Run:
     """Joins what the files of a run have yielded, and leaves them with no news."""
-    joined: dict[str, tuple[Columns, dict[int, int]]] = {}
+    joined: dict[str, Columns] = {}
+    counts: dict[str, dict[int, int]] = {}
     files, last_times, session_starts, texts, damage = [], [], [], [], []
     for index, (name, tail) in enumerate(sorted(tails.items())):
         files.append(EventFile(name, tail.first_wall_time))
@@ -157,21 +158,28 @@ def _take_news(tails: Mapping[str, Tail]) -> Run:
             continue
         for tag, columns in news.columns.items():
             if tag in joined:
-                (steps, wall_times, values), counts = joined[tag]
-                steps += columns[0]
-                wall_times += columns[1]
-                values += columns[2]
-                counts[index] = len(columns[0])
+                for column, more in zip(joined[tag], columns, strict=True):
+                    column.extend(more)  # type: ignore[attr-defined]
+                counts[tag][index] = len(columns[0])
             else:
-                joined[tag] = columns, {index: len(columns[0])}
-        session_starts += [SessionStart(*mark, index) for mark in news.session_starts]
-        texts += [Text(*text, index) for text in news.texts]
-        damage += [Damage(tail.path, gap.start, gap.end - gap.start) for gap in news.gaps]
-    view = np.frombuffer
-    series = {
-        tag: Series(view(steps, _STEP), view(wall_times), view(values), counts, len(files))
-        for tag, ((steps, wall_times, values), counts) in joined.items()
-    }
+                joined[tag], counts[tag] = columns, {index: len(columns[0])}
+        for mark in news.session_starts:
+            session_starts.append(SessionStart(*mark, index))
+        for text in news.texts:
+            texts.append(Text(*text, index))
+        for gap in news.gaps:
+            damage.append(Damage(tail.path, gap.start, gap.end - gap.start))
+    series = {}
+    for tag, (steps, wall_times, values) in joined.items():
+        # Unlike `np.frombuffer`, this makes no memoryview for the garbage collector to track.
+        size = len(steps)
+        series[tag] = Series(
+            np.ndarray(size, _STEP, steps),
+            np.ndarray(size, _REAL, wall_times),
+            np.ndarray(size, _REAL, values),
+            counts[tag],
+            len(files),
+        )
     return Run(series, files, max(last_times, default=None), session_starts, texts, damage)
 
 

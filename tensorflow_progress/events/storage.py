@@ -6,6 +6,7 @@ import os
 import stat
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, Protocol
+from urllib.parse import unquote
 
 PathOrUrl = str | os.PathLike[str]
 OnError = Callable[[str, OSError], None]
@@ -29,7 +30,8 @@ class Listed(NamedTuple):
 
 
 def is_event_file(name: str) -> bool:
-    return "tfevents" in name and not name.endswith(".profile-empty")
+    # "._" marks the attributes that macOS saves beside a file, in an archive or on a foreign disk.
+    return "tfevents" in name and not name.endswith(".profile-empty") and not name.startswith("._")
 
 
 class LocalStore:
@@ -105,8 +107,12 @@ class RemoteStore:
     def list(self, on_error: OnError) -> list[Listed]:
         """The event files under the root, or the root itself if it is a file of any name."""
         self.fs.invalidate_cache()
+        try:
+            listing = self.fs.find(self.path, detail=True)
+        except FileNotFoundError:
+            return []
         found = []
-        for path, details in self.fs.find(self.path, detail=True).items():
+        for path, details in listing.items():
             relative = path[len(self.path) :].strip("/")
             run, _, name = (relative or path).rpartition("/")
             if path.endswith("/"):  # A marker that stands for a folder.
@@ -157,7 +163,8 @@ def locate(path: PathOrUrl, options: Mapping[str, Any] | None) -> LocalStore | R
     text = os.fsdecode(path)
     if not text:
         raise ValueError("The path is empty; the current folder is '.'")
-    text = text.removeprefix("file://")
+    if text.startswith("file://"):
+        return LocalStore(unquote(text.removeprefix("file://")))
     if "://" in text:
         return RemoteStore(text, options or {})
     if text.startswith(("s3:/", "gs:/", "gcs:/")):

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from typeguard import typechecked
 
 from .storage import PathOrUrl, locate
+from .writing.backlog import Backlog
 from .writing.encoding import ROW, ROW_DTYPE, text_record
 from .writing.sinks import open_sink
 from .writing.spool import CAPACITY, Spool
@@ -29,7 +30,7 @@ class EventWriter:
 
     Calls only fill a buffer. A background thread writes it within `flush_seconds`, and at `flush`,
     `close` and interpreter exit. When half a million points are waiting, calls wait too. A failed
-    write is raised by the next call, which then adds nothing; what was buffered is tried again.
+    write is raised by the next `add_` call, which adds nothing; what was buffered is tried again.
     Threads may share a writer, and a forked child that uses it gets a file of its own.
 
     Args:
@@ -57,14 +58,15 @@ class EventWriter:
             raise ValueError(f"flush_seconds must be above 0 and at most a day: {flush_seconds!r}")
         # A forked child cannot share its parent's connection, so it locates the folder again.
         root = locate(log_dir, storage_options).root
-        self._spool = Spool(partial(open_sink, root, storage_options), flush_seconds)
+        self._backlog = Backlog(partial(open_sink, root, storage_options))
+        self._spool = Spool(self._backlog, flush_seconds)
         self._put = self._spool.put
         self._tags: dict[str, int] = {}
 
     @property
     def path(self) -> str:
         """The path or URL of the first event file that this process wrote."""
-        return self._spool.path
+        return self._backlog.path
 
     def add_scalar(self, tag: str, value: Any, step: Any, wall_time: float | None = None) -> None:
         """Adds one point. It is stored as float32, the one type that every reader takes.
@@ -92,6 +94,9 @@ class EventWriter:
         tags = self._tags
         try:
             rows = [_pack(tags[tag], step, wall_time, value) for tag, value in mapping.items()]
+        except AttributeError:
+            wrong = f"{mapping!r:.80}"
+            raise TypeError(f"add_scalars takes a mapping from tag to value, not {wrong}") from None
         except _NOT_PLAIN:
             rows = [self._convert(tag, value, step, wall_time) for tag, value in mapping.items()]
         self._put(b"".join(rows))
@@ -130,7 +135,9 @@ class EventWriter:
         if len(text) > MAX_TEXT_LENGTH:
             raise ValueError(f"The text of {tag!r} is over {MAX_TEXT_LENGTH:,} characters long")
         wall_time = time() if wall_time is None else _real(wall_time, "wall_time")
-        self._spool.put_record(text_record(_encodable(tag), text, _step(step), wall_time))
+        record = text_record(_encodable(tag), text, _step(step), wall_time)
+        self._put(b"")  # If this raises, the record is not left behind in the backlog.
+        self._put(self._backlog.rows_for(record))
 
     def flush(self) -> None:
         """Returns once everything added so far is in the file."""
@@ -138,7 +145,7 @@ class EventWriter:
 
     def close(self) -> None:
         """Flushes, closes the file and ends the thread. A second call does nothing."""
-        self._spool.close()
+        self._spool.flush(close=True)
 
     def __enter__(self) -> "EventWriter":
         return self
@@ -156,7 +163,7 @@ class EventWriter:
         if tag not in self._tags:
             if not 0 < len(_encodable(tag).encode()) <= MAX_TAG_BYTES:
                 raise ValueError(f"A tag must have 1 to {MAX_TAG_BYTES:,} bytes: {tag[:40]!r}")
-            self._tags[tag] = self._spool.add_tag(_encodable(tag))
+            self._tags[tag] = self._backlog.add_tag(_encodable(tag))
         return self._tags[tag]
 
 

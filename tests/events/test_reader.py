@@ -1,4 +1,4 @@
-"""What counts as a scalar, and in what order. Many cases run small and large: the large go in bulk."""
+"""What counts as a scalar, and in what order. The large form of a case is decoded in bulk."""
 
 import math
 
@@ -8,6 +8,7 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 
 from tensorflow_progress import EventWriter, read_scalars
+from tensorflow_progress.events.reading.blobs import decode_large
 from tests.support.event_files import (
     ENCODINGS,
     NAME,
@@ -15,6 +16,7 @@ from tests.support.event_files import (
     event,
     image,
     losses,
+    payloads,
     python,
     record,
     value,
@@ -65,7 +67,10 @@ def test_only_a_tags_first_value_need_name_the_plugin_even_across_files(tmp_path
 def test_what_is_no_scalar_is_left_out(tmp_path, count):
     histogram = Summary.Value(tag="weights")
     histogram.histo.num = 3
+    repeated = value("one item for five", 1, "float32 list")
+    repeated.tensor.tensor_shape.dim.add(size=5)
     step = [
+        event(1, repeated),
         event(1, value("other plugin", 1, "float32 content", plugin="pr_curves")),
         event(1, value("no plugin", 1, "float32 content", plugin=None)),
         event(1, value("vector", 1, "float32 content", shape=(2,))),
@@ -129,6 +134,28 @@ def test_scalars_between_and_beside_large_images(tmp_path, size):
     assert read_scalars(tmp_path)["."]["loss"].values.tolist() == list(range(202))
 
 
+def test_a_large_image_is_not_copied(tmp_path):
+    tensor = value("frames", 0, "uint8 content", plugin="images", shape=(6 << 20,))
+    graph = record(Event(wall_time=T0, graph_def=bytes(6 << 20)))
+    for payload in payloads(event(3, image(6 << 20)) + event(0, tensor) + graph):
+        whole, slim = Event.FromString(payload), decode_large(memoryview(payload))
+        whole.ClearField("graph_def")
+        for one in whole.summary.value:
+            one.ClearField("value")
+        assert slim == whole
+
+
+def test_a_large_record_may_be_a_scalar_or_our_text(tmp_path):
+    described = value("described", 1, "float32 content")
+    described.metadata.summary_description = "a" * 300_000
+    write(tmp_path, [event(0, described), event(0, value("t" * 300_000, 2))])
+    with EventWriter(tmp_path) as writer:
+        writer.add_text("progress/notes", "a" * 300_000, 0)
+    run = read_scalars(tmp_path)["."]
+    assert [series.values.tolist() for series in run.values()] == [[1], [2]]
+    assert run.texts[0].text == "a" * 300_000
+
+
 def test_only_our_own_text_is_kept(tmp_path):
     with EventWriter(tmp_path) as writer:
         writer.add_text("progress/run", "état", 7, T0)
@@ -136,6 +163,11 @@ def test_only_our_own_text_is_kept(tmp_path):
     result = read_scalars(tmp_path, tags="loss")
     assert not result
     assert result.all_runs["."].texts == (("progress/run", "état", 7, T0, 0),)
+
+
+def test_a_wall_time_of_zero_is_a_wall_time(tmp_path):
+    write(tmp_path, [record(b"\x09" + bytes(8))])
+    assert read_scalars(tmp_path).all_runs["."].latest_wall_time == 0
 
 
 def test_a_file_with_only_its_header_is_an_empty_result(tmp_path):

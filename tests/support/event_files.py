@@ -4,6 +4,7 @@ import struct
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import google_crc32c
@@ -136,7 +137,7 @@ def plain_read(data):
 
 
 def _number(tensor):
-    if tensor.dtype not in _NAMES or any(dim.size != 1 for dim in tensor.tensor_shape.dim):
+    if tensor.dtype not in _NAMES:
         return None
     name = _NAMES[tensor.dtype]
     _, holder, typed_list = TYPES[name]
@@ -145,6 +146,8 @@ def _number(tensor):
         if len(tensor.tensor_content) != np.dtype(holder).itemsize:
             return None
         items = np.frombuffer(tensor.tensor_content, holder).tolist()
+    elif any(dim.size != 1 for dim in tensor.tensor_shape.dim):
+        return None
     if len(items) != 1:
         return None
     if name == "float16":
@@ -171,8 +174,17 @@ def assert_same(rows, expected):
         assert list(map(repr, rows[tag])) == list(map(repr, expected[tag])), tag
 
 
+def wait_until(condition):
+    """For what another thread or process does in its own time. The limit only ends a hang."""
+    deadline = time.monotonic() + 100
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+    return result
+
+
 def python(script, *arguments):
     """Runs a script in a new interpreter, in which `EventWriter` and `read_scalars` are defined."""
     preamble = "import os, sys\nfrom tensorflow_progress import EventWriter, read_scalars\n"
     command = [sys.executable, "-c", preamble + textwrap.dedent(script), *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+    return subprocess.run(command, capture_output=True, text=True, timeout=60)

@@ -1,1 +1,1 @@
-"""The parts of the reader, from bytes up: window, framing, scanner, values, bulk, tail."""
+"""The parts of the reader, from bytes up: window, framing, scanner, values, blobs, bulk, tail."""

@@ -27,6 +27,8 @@ _WORTH_LEARNING = 12
 _PATIENCE = 3
 #: Decoding a piece has a fixed cost: about what protobuf takes for this many values.
 _ENOUGH_VALUES = 96
+#: A longer record is seldom a single scalar.
+_SCALAR_RECORD = 256
 #: The start of an event with a long summary whose first value is short, so that more must follow.
 _SHORT_FIRST_VALUE = re.compile(
     rb"\x09.{8}(\x10[\x80-\xff]*[\0-\x7f])?\x2a[\x80-\xff]+[\0-\x7f]\x0a[\0-\x7f]", re.DOTALL
@@ -53,7 +55,9 @@ def is_worthwhile(piece: Piece) -> bool:
     """Whether a piece seems to hold enough values to pay for the fixed cost of array operations."""
     count = len(piece.bounds) - 1
     if count >= _ENOUGH_VALUES:
-        return True
+        sizes = np.diff(piece.bounds[: 16 * _ENOUGH_VALUES])
+        if count > len(sizes) or np.count_nonzero(sizes < _SCALAR_RECORD) >= _ENOUGH_VALUES:
+            return True
     start, end = piece.bounds[count // 2], piece.bounds[count // 2 + 1]
     if (end - start) * count < 64 * _ENOUGH_VALUES:
         return False

@@ -13,7 +13,7 @@ from .window import WINDOW_SIZE, Bytes, Offsets, Window
 #: So many records are walked at a time, to see whether array operations would pay.
 _SAMPLE = 32
 #: They pay when records are smaller than this on average, and this many bytes are left.
-_SMALL_RECORD, _WORTHWHILE = 2048, 4096
+_SMALL_RECORD, _WORTHWHILE = 1024, 4096
 #: A longer record has its checksum verified in passing, before any memory is set aside for it.
 _TRUSTED_LENGTH = 8 << 20
 #: So much of a damaged end of file is read again: a network disk can show zeros before the data.
@@ -104,7 +104,7 @@ class Scanner:
             if more[-1] - more[0] < _SAMPLE * _SMALL_RECORD and stop - more[-1] > _WORTHWHILE:
                 break
         # One attempt a window, or much damage would have it searched again and again.
-        self._walk_until = window.end - _SMALL_RECORD
+        self._walk_until = window.end - _WORTHWHILE
         return np.concatenate([bounds[:-1], chain(window.data, bounds[-1], stop)])
 
     def _next_header(self, window: Window, length: int | None) -> int | None:

@@ -13,12 +13,12 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
 from ..records import HEADER_SIZE, TRAILER_SIZE
 from . import bulk
+from .blobs import LARGE, decode_large
 from .framing import WALL_TIME_KEY
 from .scanner import Gap, Piece, Scanner
-from .values import SCALARS_PLUGIN, tensor_number
+from .values import SCALARS_PLUGIN, TEXT_PREFIX, tensor_number
 from .window import Window
 
-TEXT_PREFIX = "progress/"
 #: The bytes that tell one file from another: up to the end of its first wall time.
 _FINGERPRINT = HEADER_SIZE + 9
 
@@ -89,7 +89,8 @@ class Tail:
         count = len(piece.bounds) - 1
         if self.first_wall_time is None:
             self.first_wall_time = _any_wall_time(piece, range(count))
-        self.last_wall_time = _any_wall_time(piece, range(count)[::-1]) or self.last_wall_time
+        if (last := _any_wall_time(piece, range(count - 1, -1, -1))) is not None:
+            self.last_wall_time = last
 
         found = bulk.decode(piece) if bulk.is_worthwhile(piece) else None
         if found is not None:
@@ -105,18 +106,19 @@ class Tail:
     def _decode_each(self, piece: Piece, records: Iterable[int], news: News) -> list[_Point]:
         """Decodes records with protobuf. This defines what the bulk decoder has to find."""
         view, bounds, plugins, wanted = piece.data.data, piece.bounds, self._plugins, self._tags
-        points = []
+        points, parse = [], Event.FromString
         for record in records:
             start, end = bounds[record], bounds[record + 1]
+            payload = view[start + HEADER_SIZE : end - TRAILER_SIZE]
             try:
-                event = Event.FromString(view[start + HEADER_SIZE : end - TRAILER_SIZE])
+                event = parse(payload) if end - start < LARGE else decode_large(payload)
             except (DecodeError, UnicodeDecodeError):
                 news.add_gap(Gap(piece.offset + int(start), piece.offset + int(end)))
                 continue
-            values = event.summary.value
+            values = event.summary.value[:]
             if not values and event.session_log.status == SessionLog.START:
                 news.session_starts.append((event.step, event.wall_time))
-            for value in values[:]:
+            for value in values:
                 tag = value.tag
                 if value.HasField("simple_value"):
                     plugins.setdefault(tag, SCALARS_PLUGIN)

@@ -10,6 +10,8 @@ from tensorboard.compat.proto import types_pb2 as types
 from tensorboard.compat.proto.summary_pb2 import Summary
 
 SCALARS_PLUGIN = "scalars"
+#: Text is read too, under tags that start so.
+TEXT_PREFIX = "progress/"
 
 _BFLOAT16 = "bfloat16"
 #: For each tensor type: its format in `tensor_content`, and the typed list that holds it otherwise.
@@ -35,15 +37,16 @@ def tensor_number(tensor: Any) -> float | None:
     known = _TENSOR_TYPES.get(tensor.dtype)
     if known is None:
         return None
-    for dimension in tensor.tensor_shape.dim:
-        if dimension.size != 1:
-            return None
     code, list_name = known
     content = tensor.tensor_content
     if not content:
         items = getattr(tensor, list_name)
         if len(items) != 1:
             return None
+        # Content holds every element, but one item of a list may stand for many.
+        for dimension in tensor.tensor_shape.dim[:]:
+            if dimension.size != 1:
+                return None
         if list_name != "half_val":
             return float(items[0])
         content = (items[0] & 0xFFFF).to_bytes(2, "little")  # The list holds the bits.

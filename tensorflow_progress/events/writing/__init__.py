@@ -1,1 +1,1 @@
-"""The parts of the writer: encoding, the background spool, and the sinks it writes to."""
+"""The parts of the writer: encoding, the backlog, its background thread, and the sinks."""

@@ -6,9 +6,11 @@ waits up to 5 ms to get it back.
 """
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.types_pb2 import DT_STRING
 
@@ -55,9 +57,21 @@ def encode_tag(tag: str) -> bytes:
     return encoded[1:-4]
 
 
-def scalar_records(rows: bytes | bytearray, tags: Sequence[bytes]) -> list[bytes]:
-    """A record for each row, where `tags[number]` is from `encode_tag`."""
+def records_of(rows: bytearray, tags: Mapping[int, bytes], ready: dict[int, bytes]) -> bytes:
+    """The records that `rows` stand for.
+
+    A row's number is a key of `tags`, whose values are from `encode_tag`. If it is negative, the
+    first row that has it takes a record out of `ready`, and any others stand for nothing.
+    """
     points = np.frombuffer(rows, ROW_DTYPE)
+    if points["tag"].min() > 0:
+        return b"".join(_scalar_records(points, tags))
+    scalars = iter(_scalar_records(points[points["tag"] > 0], tags))
+    numbers = points["tag"].tolist()
+    return b"".join([next(scalars) if key > 0 else ready.pop(key, b"") for key in numbers])
+
+
+def _scalar_records(points: NDArray[Any], tags: Mapping[int, bytes]) -> list[bytes]:
     count = len(points)
     if not count:
         return []

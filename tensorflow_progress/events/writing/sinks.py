@@ -6,6 +6,7 @@ import os
 import re
 import socket
 import time
+import weakref
 from collections.abc import Iterable, Mapping
 from typing import Any, Protocol
 
@@ -15,6 +16,7 @@ from .encoding import file_header
 _PREFIX = "events.out.tfevents."
 _SECONDS = re.compile(re.escape(_PREFIX) + r"(\d{10})\b")
 _CODES: dict[type, int] = {FileNotFoundError: errno.ENOENT, PermissionError: errno.EACCES}
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
 _serials = itertools.count()
 
 
@@ -60,29 +62,32 @@ class FileSink:
         except FileExistsError:
             raise NotADirectoryError(errno.ENOTDIR, "log_dir is not a folder", folder) from None
         self.path = os.path.join(folder, _new_name(_new_stem(os.listdir(folder))))
-        self._file = open(self.path, "xb", buffering=0)  # noqa: SIM115
+        # A file object would be closed at exit, perhaps before a `__del__` of the user's writes.
+        self._descriptor = os.open(self.path, _NEW_FILE, 0o666)
+        self._close = weakref.finalize(self, os.close, self._descriptor)
+        self._close.atexit = False
         # Some mounted file systems count no links at all.
-        self._counts_links = os.fstat(self._file.fileno()).st_nlink > 0
+        self._counts_links = os.fstat(self._descriptor).st_nlink > 0
         try:
             self.write(bytearray(file_header(time.time())))
         except OSError:
-            self._file.close()
+            self.close()
             os.unlink(self.path)
             raise
 
     def write(self, data: bytearray) -> None:
         # Writes to a deleted file succeed, and nobody can ever read them.
-        if self._counts_links and not os.fstat(self._file.fileno()).st_nlink:
+        if self._counts_links and not os.fstat(self._descriptor).st_nlink:
             raise FileNotFoundError(errno.ENOENT, "The event file was deleted", self.path)
         try:
             while data:
-                del data[: self._file.write(data)]
+                del data[: os.write(self._descriptor, data)]
         except OSError as error:
             error.filename = self.path
             raise
 
     def close(self) -> None:
-        self._file.close()
+        self._close()
 
 
 class ObjectSink:

@@ -1,273 +1,167 @@
-"""The bounded buffer between callers and a sink, and the thread that empties it.
+"""The thread that stores a writer's backlog, and how callers deal with it.
 
-The thread exists only while there is something to write, and it alone touches the sink, so Ctrl-C
-in a caller can neither tear a record nor lose one. It is no daemon: Python waits for it at exit.
+The thread exists only while there is something to write, and Python waits for it at exit. Callers
+take no lock, since Ctrl-C can leave a `threading.Condition` held, and a signal handler may call in
+at any moment: they add rows in one step, and ask for anything else through a `SimpleQueue`.
 """
 
-import atexit
-
-# Exit hooks run last first, and ours must run while object stores can still use thread pools.
-import concurrent.futures.thread  # noqa: F401
 import logging
 import os
+import sys
 import threading
 import time
 import weakref
-from collections import deque
-from collections.abc import Callable
+from queue import Empty, SimpleQueue
 
-from .encoding import ROW, encode_tag, scalar_records
-from .sinks import Sink
+from . import shutdown
+from .backlog import Backlog
 
-#: Callers wait while the buffer holds this many bytes: half a million points.
+#: Callers wait while the rows take this many bytes: half a million points.
 CAPACITY = 16 << 20
-#: About so many bytes of records are encoded and written at a time.
-_BATCH = 4 << 20
 
 _logger = logging.getLogger("tensorflow_progress")
 _spools: "weakref.WeakSet[Spool]" = weakref.WeakSet()
-_exiting = False
 
 
 class Spool:
-    """Takes rows and ready-made records from any thread, and writes them in order.
+    """Takes rows from any thread, and has them written within `delay` seconds.
 
-    A failed write is raised by the next call. Its data stays, and is tried again after that.
+    A failed write ends the thread. Its data stays, to be tried again.
     """
 
-    def __init__(self, open_sink: Callable[[], Sink], delay: float) -> None:
-        self._open_sink, self._delay = open_sink, delay
-        self._sink: Sink | None = open_sink()
-        self.path = self._sink.path
-        self._tags: list[bytes] = []
-        self._longest_tag = 0
-        self._closing = self._closed = False
-        self._start_empty()
+    def __init__(self, backlog: Backlog, delay: float) -> None:
+        self._backlog, self._delay = backlog, delay
+        self._closed = False
+        self._start_afresh()
         _spools.add(self)
 
-    def _start_empty(self) -> None:
-        # Reentrant, for a signal handler that flushes.
-        self._changed = threading.Condition(threading.RLock())
-        self._rows = bytearray()
-        #: Each with the number of bytes of rows that were put before it.
-        self._records: deque[tuple[int, bytes]] = deque()
-        self._record_bytes = self._row_bytes_taken = self._records_taken = 0
-        self._unwritten = bytearray()
-        self._written = (0, 0)
-        self._error: Exception | None = None
+    def _start_afresh(self) -> None:
+        #: Whether to close as well as flush, and where to put the error or None.
+        self._requests: SimpleQueue[tuple[bool, SimpleQueue[Exception | None]]] = SimpleQueue()
+        self._writing = threading.Lock()
+        self._writer: int | None = None
+        #: Whether a thread is sure to see what is added now.
+        self._attended = False
         self._thread: threading.Thread | None = None
-        self._last_thread: threading.Thread | None = None
-        self._retiring: threading.Thread | None = None
-        self._waiting = 0
-        #: `put` needs no lock while the rows take fewer bytes than this.
-        self._easy_until = 0
-
-    def add_tag(self, tag: str) -> int:
-        """The number that stands for `tag` in a row."""
-        encoded = encode_tag(tag)
-        with self._changed:
-            self._tags.append(encoded)
-            self._longest_tag = max(self._longest_tag, len(encoded))
-            return len(self._tags) - 1
+        #: Whether the last write failed, and its error until a caller has had it.
+        self._failed = False
+        self._error: Exception | None = None
 
     def put(self, rows: bytes) -> None:
-        """Adds whole rows. Waits if the buffer is full."""
-        if len(self._rows) >= self._easy_until:
-            self._wait_for_room()
-        self._rows.extend(rows)  # One step, as far as other threads can see.
-        if self._thread is None:
-            self._start()
+        """Adds whole rows, or raises what the last write raised. Waits if the buffer is full."""
+        held = self._backlog.rows
+        if not self._attended or len(held) >= CAPACITY:
+            self._make_room()
+        held.extend(rows)
+        if not self._attended:
+            self._refuse_if_closed()
+            if not self._start_thread():
+                self.flush()
 
-    def put_record(self, record: bytes) -> None:
-        """Adds a record after the rows put so far. Waits if the buffer is full."""
-        self._wait_for_room()
-        with self._changed:
-            self._records.append((self._row_bytes_taken + len(self._rows), record))
-            self._record_bytes += len(record)
-            self._start()
-
-    def flush(self) -> None:
-        """Returns once everything put so far is written."""
-        with self._changed:
-            self._raise_error()
-            position = self._position()
-            self._hurry_until(lambda: self._has_written(position))
-
-    def close(self) -> None:
-        """Writes what is left, and ends the thread."""
-        with self._changed:
-            if self._closed:
-                return
-            self._closing, self._easy_until = True, 0
-            try:
-                self.finish()
-            except Exception:
-                self._shut()
-                raise
-            self._shut()  # Not after Ctrl-C: the thread is still writing then.
-
-    def finish(self) -> None:
-        """Flushes, trying once more after a failure, and waits for the thread to end."""
-        with self._changed:
-            self._error = None
-            self.flush()
-            self._retire_thread()
-
-    def _retire_thread(self) -> None:
-        thread = self._retiring = self._last_thread
-        if thread is not None:
-            self._changed.notify_all()
-            self._changed.wait_for(lambda: self._thread is not thread)
+    def flush(self, close: bool = False) -> None:
+        """Returns once everything put so far is written, or raises why it cannot be."""
+        if self._closed and not self._writing.locked():
+            return
+        reply: SimpleQueue[Exception | None] = SimpleQueue()
+        self._requests.put((close, reply))
+        if not self._attended and not self._start_thread():
+            self._run(threaded=False)
+        # The garbage collector may call in from the writing thread, and Python's last act is to
+        # stop a daemon that is writing. No reply would come.
+        if self._writer == threading.get_ident() or (sys.is_finalizing() and reply.empty()):
+            return
+        error, thread = reply.get(), self._thread
+        if close and thread is not None:
             thread.join()
+        if error is not None:
+            self._error = None
+            raise error
 
-    def _shut(self) -> None:
-        self._retire_thread()
-        self._closed, self._error = True, None
-        self._rows.clear()
-        self._records.clear()
-        self._unwritten.clear()
-        self._written = self._position()
-        if self._sink is not None:
-            self._sink.close()
-
-    def _position(self) -> tuple[int, int]:
-        """How many bytes of rows, and how many records, have been put."""
-        return self._row_bytes_taken + len(self._rows), self._records_taken + len(self._records)
-
-    def _has_written(self, position: tuple[int, int]) -> bool:
-        return self._written[0] >= position[0] and self._written[1] >= position[1]
-
-    def _raise_error(self) -> None:
+    def _make_room(self) -> None:
+        self._refuse_if_closed()
         error, self._error = self._error, None
         if error is not None:
             raise error
+        while len(self._backlog.rows) >= CAPACITY:
+            self.flush()
 
-    def _refuse_if(self, closed: bool) -> None:
-        if closed:
-            raise ValueError(f"The EventWriter of {self.path!r} is closed")
+    def _refuse_if_closed(self) -> None:
+        if self._closed:
+            raise ValueError(f"The EventWriter of {self._backlog.path!r} is closed")
 
-    def _wait_for_room(self) -> None:
-        with self._changed:
-            self._raise_error()
-            self._hurry_until(lambda: len(self._rows) + self._record_bytes < CAPACITY)
-            self._refuse_if(self._closing)
-            self._easy_until = CAPACITY - self._record_bytes
-
-    def _hurry_until(self, done: Callable[[], bool]) -> None:
-        """Waits, with the lock held, while the thread writes without delay."""
-        if done():
-            return
-        self._waiting += 1
+    def _start_thread(self) -> bool:
+        if shutdown.is_past_threads():
+            return False
         try:
-            self._changed.notify_all()
-            while not done():
-                self._start()
-                if self._thread is not None:
-                    self._changed.wait()
-                self._raise_error()
-        finally:
-            self._waiting -= 1
+            shutdown.Helper(target=self._run, name="EventWriter", daemon=False).start()
+        except RuntimeError:  # No more threads are to be had.
+            return False
+        return True
 
-    def _start(self) -> None:
-        with self._changed:
-            self._refuse_if(self._closed)
-            if self._thread is not None:
-                return
-            caller = threading.current_thread()
-            # A thread would not be waited for, or would keep the process from ending.
-            if _exiting and (caller.daemon or caller is threading.main_thread()):
-                return self._write_all()
-            thread = threading.Thread(target=self._run, name="EventWriter", daemon=False)
+    def _run(self, threaded: bool = True) -> None:
+        # Whoever fails to get the lock leaves its work to the holder, who looks again on release.
+        while self._writing.acquire(blocking=False):
             try:
-                thread.start()
-            except RuntimeError:  # No more threads are to be had.
-                return self._write_all()
-            self._thread = self._last_thread = thread
+                self._writer = threading.get_ident()
+                if threaded:
+                    self._thread = threading.current_thread()
+                self._attended = threaded and not self._closed and not shutdown.is_past_threads()
+                self._serve()
+            finally:
+                self._attended, self._writer = False, None
+                self._writing.release()
+            if self._requests.empty() and (self._failed or self._closed or not self._backlog):
+                return
 
-    def _run(self) -> None:
-        me, deadline = threading.current_thread(), time.monotonic() + self._delay
+    def _serve(self) -> None:
+        """Writes at each request and after each delay, until it is idle or a write fails."""
+        began = time.monotonic()
         while True:
-            with self._changed:
-                if self._thread is not me:  # Ctrl-C came while it was being started.
+            delay = min(self._delay, 1) if shutdown.has_begun() else self._delay
+            wait = max(began + delay - time.monotonic(), 0) if self._attended else 0
+            try:
+                close, reply = self._requests.get(timeout=wait)
+            except Empty:
+                if not self._backlog:
                     return
-                self._changed.wait_for(
-                    lambda: self._waiting or self._retiring is me, deadline - time.monotonic()
-                )
-                deadline = time.monotonic() + self._delay
-                idle = self._has_written(self._position())
-            self._write_all()
-            with self._changed:
-                if idle or self._error or self._retiring is me:
-                    # In this order, since `put` adds its rows and then looks for a thread.
-                    self._thread = None
-                    if not self._error:
-                        self._write_all()
-                    self._changed.notify_all()
-                    return
+                close, reply = False, SimpleQueue()
+            began = time.monotonic()
+            if close:
+                self._closed, self._attended = True, False
+            reply.put(self._write(close))
+            if not self._attended or shutdown.has_begun():
+                return
 
-    def _write_all(self) -> None:
-        """Writes what the buffer holds now, or notes why it could not."""
-        with self._changed:
-            position = self._position()
+    def _write(self, close: bool) -> Exception | None:
         try:
-            while not self._has_written(position):
-                if self._sink is None:
-                    self._sink = self._open_sink()
-                    self.path = self._sink.path
-                if not self._unwritten:
-                    self._encode_batch()
-                self._sink.write(self._unwritten)
-                with self._changed:
-                    self._written = (self._row_bytes_taken, self._records_taken)
-                    self._changed.notify_all()
+            try:
+                if close or not self._closed:
+                    self._backlog.write()
+            finally:
+                if close:
+                    self._backlog.drop()
         except Exception as error:
-            with self._changed:
-                self._error, self._easy_until = error, 0
-
-    def _encode_batch(self) -> None:
-        with self._changed:
-            start = self._row_bytes_taken
-            rows = self._rows[: _BATCH // (self._longest_tag + 48) * ROW.size]
-            del self._rows[: len(rows)]
-            self._row_bytes_taken += len(rows)
-            records = []
-            while self._records and self._records[0][0] <= self._row_bytes_taken:
-                position, record = self._records.popleft()
-                records.append(((position - start) // ROW.size, record))
-                self._record_bytes -= len(record)
-            self._records_taken += len(records)
-        encoded = scalar_records(rows, self._tags)
-        for index, record in reversed(records):
-            encoded.insert(index, record)
-        self._unwritten += b"".join(encoded)
-
-    def _after_fork(self) -> None:
-        """The parent writes what was buffered. The child gets a file of its own, if it writes."""
-        sink, self._sink = self._sink, None
-        self._start_empty()
-        if sink is not None:
-            sink.close()
+            self._error, self._failed, self._attended = error, True, False
+            return error
+        self._error, self._failed = None, False
+        return None
 
 
 def _after_fork() -> None:
+    """The parent writes what was buffered. The child gets a file of its own, if it writes."""
     for spool in _spools:
-        spool._after_fork()
+        spool._start_afresh()
+        spool._backlog.drop()
 
 
 def _at_exit() -> None:
-    global _exiting
-    _exiting = True
     for spool in list(_spools):
         try:
-            spool.finish()
+            spool.flush()
         except Exception as error:
             _logger.warning("The last events were not written: %s", error)
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
-# Unlike `atexit`, this runs before Python waits for threads, and in multiprocessing's children too.
-try:
-    threading._register_atexit(_at_exit)  # type: ignore[attr-defined]
-except (AttributeError, RuntimeError):
-    atexit.register(_at_exit)
+shutdown.register(_at_exit)
