@@ -1,10 +1,12 @@
 """What the benchmarks share: the result row, timing, and the table."""
 
+import contextlib
 import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from subprocess import DEVNULL
 from typing import NamedTuple
 
 
@@ -58,6 +60,22 @@ def best_time(action: Callable[[], object], repeats: int = 3) -> float:
 def process_time(command: Sequence[str | os.PathLike], repeats: int = 3) -> float:
     """The shortest wall time of a whole process, in seconds."""
     return best_time(lambda: subprocess.run(command, check=True, capture_output=True), repeats)
+
+
+@contextlib.contextmanager
+def terminal() -> Iterator[None]:
+    """Sends stdout and stderr to a real pseudo-terminal, which another process reads."""
+    screen, device = os.openpty()
+    reader = subprocess.Popen("cat", stdin=screen, stdout=DEVNULL, stderr=DEVNULL)
+    subprocess.run(["stty", "cols", "120", "rows", "40"], stdin=device, check=True)
+    with (
+        open(device, "w", encoding="utf-8") as stream,
+        contextlib.redirect_stdout(stream),
+        contextlib.redirect_stderr(stream),
+    ):
+        yield
+    reader.wait()
+    os.close(screen)
 
 
 def main(run: Callable[[], Iterable[Row]]) -> None:

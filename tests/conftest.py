@@ -1,8 +1,19 @@
 import os
+import time
 
+import pytest
 from hypothesis import settings
 
+from tests.support.clock import Clock
+
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+os.environ["TZ"] = "UTC"
+time.tzset()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def clock():
+    return Clock()

@@ -1,6 +1,5 @@
 """Translates Keras's hooks into the engine's events, for all three callbacks."""
 
-import inspect
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,10 +9,12 @@ from ..monitor.engine import Engine
 from ..reporters.protocol import Reporter
 from . import model_facts
 from .call import Call
+from .config import Arguments, config_of
 from .framework import KERAS_3, keras
 
 Logs = dict[str, Any] | None
 register = keras.utils.register_keras_serializable(package="tensorflow_progress")
+_engines: set[Engine] = set()
 
 
 def _ignore(step: int, metrics: dict[str, Any]) -> None:
@@ -30,6 +31,12 @@ class ProgressCallback(keras.callbacks.Callback):
     # Keras need not wait for the device before a batch-end hook: Keras 3 may call ours late and
     # from other threads, and Keras 2 may pass tensors.
     async_safe = True
+    _given: Arguments
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        callback = super().__new__(cls)
+        callback._given = args, kwargs
+        return callback
 
     def __init__(self) -> None:
         keras.callbacks.Callback.__init__(self)
@@ -54,7 +61,7 @@ class ProgressCallback(keras.callbacks.Callback):
     def get_config(self) -> dict[str, Any]:
         """The constructor's arguments, as JSON can hold them."""
         ours = next(c for c in type(self).__mro__ if ProgressCallback in c.__bases__)
-        return {name: getattr(self, name) for name in inspect.signature(ours).parameters}
+        return config_of(self, ours, self._given)
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "ProgressCallback":
@@ -62,7 +69,7 @@ class ProgressCallback(keras.callbacks.Callback):
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy has the settings, and neither the model nor the run."""
-        return {**vars(self), **vars(ProgressCallback()), "params": None}
+        return {**vars(self), **vars(ProgressCallback()), "params": None, "_given": self._given}
 
     def set_params(self, params: dict[str, Any]) -> None:
         self.params = params
@@ -76,6 +83,9 @@ class ProgressCallback(keras.callbacks.Callback):
     def _begin(self, task: Task) -> Engine:
         if self._engine:
             self._engine.finish("interrupted")
+        for engine in _engines.copy():  # A call that an exception ended is closed before the next.
+            if not engine.running:
+                _engines.discard(engine)
         self._forget_run()
         model, params = self.model, self.params or {}
         call = Call(model, task)
@@ -93,6 +103,7 @@ class ProgressCallback(keras.callbacks.Callback):
         if task == "fit" and model is not None:
             reporters.append(model_facts.FitMemory(model))
         self._engine = Engine(reporters, alive=call.alive)
+        _engines.add(self._engine)
         if task != "fit":
             self._engine.start(Plan(**self._plan_fields))
         return self._engine
@@ -116,6 +127,7 @@ class ProgressCallback(keras.callbacks.Callback):
             self._train_step = engine.step
         if KERAS_3 and model_facts.steps_per_execution(model) > 1:
             self._epoch_start = model_facts.optimizer_steps(model)
+            engine.last_step_may_be_short = True
 
     def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
         # Under ParameterServerStrategy, `logs` is a value that a worker has yet to compute.
@@ -123,18 +135,18 @@ class ProgressCallback(keras.callbacks.Callback):
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
         if engine := self._running("fit"):
-            engine.end_epoch(self._epoch_metrics(logs or {}), self._steps_that_ran(engine))
+            self._correct_last_step(engine)
+            engine.end_epoch(self._epoch_metrics(logs or {}))
 
     def _epoch_metrics(self, logs: dict[str, Any]) -> dict[str, Any]:
         return logs
 
-    def _steps_that_ran(self, engine: Engine) -> int | None:
-        """The epoch's true length, if Keras 3 has counted a short last execution as whole."""
-        if self._epoch_start is None:
-            return None
-        ran = (model_facts.optimizer_steps(self.model) or 0) - self._epoch_start
-        counted = engine.progress.step
-        return ran if 0 < counted - ran < model_facts.steps_per_execution(self.model) else None
+    def _correct_last_step(self, engine: Engine) -> None:
+        """Keras 3 counts a short last execution as whole; the optimizer knows better."""
+        if self._epoch_start is not None:
+            ran = (model_facts.optimizer_steps(self.model) or 0) - self._epoch_start
+            if 0 < engine.progress.step - ran < model_facts.steps_per_execution(self.model):
+                engine.correct_last_step(ran)
 
     def on_train_end(self, logs: Logs = None) -> None:
         if not (engine := self._running("fit")):
@@ -151,6 +163,7 @@ class ProgressCallback(keras.callbacks.Callback):
 
     def on_test_begin(self, logs: Logs = None) -> None:
         if engine := self._running("fit"):
+            self._correct_last_step(engine)
             engine.begin_validation(model_facts.validation_steps(self.model))
             self._test_step = engine.validation_step
         else:

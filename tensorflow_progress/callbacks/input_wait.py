@@ -5,7 +5,6 @@ hook can see the wait. For the length of a `fit`, a wrapper fetches the batch fi
 """
 
 import sys
-import time
 from collections.abc import Callable, Iterator
 from itertools import repeat
 from typing import Any
@@ -17,16 +16,16 @@ from .model_facts import steps_per_execution
 
 
 class InputTimer(Reporter):
-    """Passes the seconds of each fetch to `add`, where a fetch can be told from its step.
+    """Has each batch fetched by `fetch`, where a fetch can be told from its step.
 
     It cannot on torch, inside TensorFlow's own loop of several steps, or on a parameter server.
     """
 
     name = "measuring the wait for input"
 
-    def __init__(self, model: Any, add: Callable[[float], None]) -> None:
+    def __init__(self, model: Any, fetch: Callable[[Iterator[Any]], Any]) -> None:
         self._model = model
-        self._add = add
+        self._fetch = fetch
         self._wrapper: Any = None
 
     def start(self, progress: Progress) -> None:
@@ -47,12 +46,6 @@ class InputTimer(Reporter):
     def close(self) -> None:
         if self._wrapper and self._model.train_function is self._wrapper:
             self._model.train_function = self._original
-
-    def _fetch(self, batches: Iterator[Any]) -> Any:
-        start = time.monotonic()
-        batch = next(batches)
-        self._add(time.monotonic() - start)
-        return batch
 
     def _timed(self, batches: Iterator[Any]) -> Iterator[Any]:
         # Not a generator, which would turn the StopIteration that ends an epoch into an error.

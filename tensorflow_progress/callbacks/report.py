@@ -1,7 +1,7 @@
 """The periodic report as a Keras callback."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,7 @@ from typeguard import typechecked
 
 from ..core.formatting import MetricFormatter
 from ..core.intervals import parse_interval
-from ..core.progress import FETCH, Task
+from ..core.progress import Task
 from ..distributed import Role
 from ..reporters.protocol import Reporter
 from ..reporters.report import ReportReporter, parse_time_limit
@@ -80,9 +80,8 @@ class TrainingReport(ProgressCallback):
             reporters.append(report)
         # On every worker, so that all of them run the same graph.
         if self.measure_input and task == "fit" and self.model is not None:
-            reporters.append(InputTimer(self.model, self._add_fetch))
+            reporters.append(InputTimer(self.model, self._timed_fetch))
         return reporters
 
-    def _add_fetch(self, seconds: float) -> None:
-        if self._engine:
-            self._engine.add_timing(FETCH, seconds)
+    def _timed_fetch(self, batches: Iterator[Any]) -> Any:
+        return self._engine.fetch(batches) if self._engine else next(batches)

@@ -132,9 +132,7 @@ class Tracker:
             self._mark += seconds
             self.validation = None
 
-    def end_epoch(self, now: float, steps: int | None = None) -> None:
-        """Ends the epoch; `steps` corrects its count, if the last execution was short."""
-        self.step = steps or self.step
+    def end_epoch(self, now: float) -> None:
         if self._total_is_learned and self.step:
             self._total = self.step
         self._estimator.add_epoch(self.step)

@@ -3,11 +3,11 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import itemgetter
-from typing import Any
+from typing import Any, TypeVar
 
-from ..core.progress import ITERATION, Outcome, Plan, Progress
+from ..core.progress import FETCH, ITERATION, Outcome, Plan, Progress
 from ..core.series import Means, Step
 from ..core.tracker import Tracker
 from ..core.values import plain
@@ -20,6 +20,7 @@ from .ticker import Ticker
 _BATCH_STEPS = 4096
 _BATCH_SECONDS = 0.25
 _SHORTEST_TICK = 0.01
+_T = TypeVar("_T")
 
 
 class Engine:
@@ -34,7 +35,13 @@ class Engine:
         raw_metrics: Whether metrics are single steps' values, to be averaged; Keras's are means.
         clock: Seconds, taken as Unix time. Given one, no thread runs, and `poll` stands in.
         alive: Whether the loop still runs, for one that can die without calling `finish`.
+
+    Attributes:
+        last_step_may_be_short: Whether `correct_last_step` may come. While the epoch's length is
+            unknown, each step is then recorded only once the next has ended.
     """
+
+    last_step_may_be_short = False
 
     def __init__(
         self,
@@ -55,6 +62,7 @@ class Engine:
         self._final: Progress | None = None
         self._journal: list[Step] = []
         self._validation_journal: list[Step] = []
+        self._unconfirmed: list[Step] = []
         self._due_step = self._due_time = -math.inf
         self._timings: dict[str, tuple[float, int]] = {}
         self._epoch_window = Window({})
@@ -119,6 +127,13 @@ class Engine:
         if now >= self._due_time or step >= self._due_step:
             self.poll()
 
+    def correct_last_step(self, step: int) -> None:
+        """The latest execution ran only up to `step`."""
+        with self._lock:
+            if tracker := self._caught_up():
+                tracker.step = step
+                self._unconfirmed = [(step, *rest[1:]) for rest in self._unconfirmed]
+
     def rewind(self, step: int) -> None:
         """The run goes on from `step`, as after a restore from a checkpoint."""
         with self._lock:
@@ -133,6 +148,13 @@ class Engine:
         if self._tracker and self._tracker.compiled:
             total, calls = self._timings.get(name, (0.0, 0))
             self._timings[name] = total + seconds, calls + 1
+
+    def fetch(self, batches: Iterator[_T]) -> _T:
+        """The next batch, with the wait for it timed."""
+        start = self.clock()
+        batch = next(batches)
+        self.add_timing(FETCH, self.clock() - start)
+        return batch
 
     def begin_validation(self, steps: int | None, name: str = "") -> None:
         with self._lock:
@@ -157,11 +179,12 @@ class Engine:
                 self._validated |= progress.validation.prefixed_metrics  # type: ignore[union-attr]
                 self._displays.tell_all("end_validation", progress)
 
-    def end_epoch(self, metrics: Mapping[str, Any] | None = None, steps: int | None = None) -> None:
-        """Ends the epoch, with these results and this count if they are not those of its steps."""
+    def end_epoch(self, metrics: Mapping[str, Any] | None = None) -> None:
+        """Ends the epoch, with these results if they are not those of its steps."""
         with self._lock:
             if tracker := self._caught_up():
-                tracker.end_epoch(self.clock(), steps)
+                self._record(tracker, [])
+                tracker.end_epoch(self.clock())
                 means = self._epoch_window.means.result() or tracker.metrics
                 tracker.metrics = dict(metrics or {**means, **self._validated})
                 self._epoch_window.means = Means()
@@ -198,6 +221,7 @@ class Engine:
             self._final = Progress(phase="ended", outcome=outcome or "finished")
             try:
                 if tracker:
+                    self._record(tracker, [])
                     outcome = outcome or ("finished" if tracker.complete else "stopped")
                     tracker.finish(self.clock(), outcome)
                     tracker.metrics = metrics or tracker.metrics
@@ -220,14 +244,22 @@ class Engine:
                 means = Means(steps)
                 for window in (self._epoch_window, *(d.window for d in self._displays)):
                     window.means.merge(means)
-            time_offset = self._wall_clock() - self.clock()
-            self._displays.tell_all("record", steps, tracker.step_offset, time_offset)
+            unsure = self.last_step_may_be_short and tracker.steps is None
+            last = [steps.pop()] if unsure else []
+            self._record(tracker, steps)
+            self._unconfirmed = last
         if (steps := _drain(self._validation_journal)) and tracker.validation:
             tracker.validation.take(steps)
             if self._raw_metrics:
                 self._validation_means.merge(Means(steps))
                 tracker.validation.metrics = self._validation_means.result()
         return tracker
+
+    def _record(self, tracker: Tracker, steps: list[Step]) -> None:
+        steps, self._unconfirmed = self._unconfirmed + steps, []
+        if steps:
+            time_offset = self._wall_clock() - self.clock()
+            self._displays.tell_all("record", steps, tracker.step_offset, time_offset)
 
     def _snapshot(self, tracker: Tracker, window: Window) -> Progress:
         measured = window.measured(self._timings.copy())

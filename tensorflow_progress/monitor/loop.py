@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from typeguard import typechecked
 
 from ..core.intervals import check_positive_integer
-from ..core.progress import FETCH, ITERATION, Outcome, Plan, Progress
+from ..core.progress import ITERATION, Outcome, Plan, Progress
 from ..core.values import frozen
 from ..reporters.event_summary import DEFAULT_EVERY
 from .engine import Engine
@@ -157,14 +157,12 @@ class Monitor:
         engine = self._started(length)
         if length and not limit and self._epoch is not None:
             engine.expect_steps(self._step + length)
-        batches, clock = iter(data), engine.clock
+        batches = iter(data)
         while self._step != limit:
-            start = clock()
             try:
-                batch = next(batches)
+                batch = engine.fetch(batches)
             except StopIteration:
                 return
-            engine.add_timing(FETCH, clock() - start)
             before = self._step
             yield batch
             if self._step == before:

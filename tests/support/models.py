@@ -28,3 +28,8 @@ def batches(steps=10):
 
 def fit(model, callbacks, steps=10, **options):
     return model.fit(*arrays(steps), batch_size=BATCH, callbacks=callbacks, **options)
+
+
+def hooks(**functions):
+    """A callback with these hooks, which Keras calls in step with the loop and in list order."""
+    return type("Hooks", (keras.callbacks.Callback,), functions)()

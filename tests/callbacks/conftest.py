@@ -1,0 +1,12 @@
+from functools import partial
+
+import pytest
+
+from tensorflow_progress.callbacks import base
+
+
+@pytest.fixture
+def keras_clock(clock, monkeypatch):
+    """A clock for the callbacks. It moves only when told to, and no thread runs."""
+    monkeypatch.setattr(base, "Engine", partial(base.Engine, clock=clock))
+    return clock

@@ -1,0 +1,164 @@
+import logging
+import os
+import sys
+
+import pytest
+
+from tensorflow_progress import Monitor, init_logger
+from tests.support.terminal import Terminal
+
+TEN_METRICS = {f"metric_{index}": index / 10 for index in range(9)} | {"loss": 0.5}
+
+
+def train(clock, at_step=lambda: None, metrics=None, epochs=3):
+    """Epochs of 10 steps and 4 of validation. `at_step` runs after step 5 of the second."""
+    with Monitor(epochs, clock=clock) as monitor:
+        for epoch in monitor.epochs():
+            for batch in monitor.iterate(range(10)):
+                clock.advance(6)
+                monitor.step(metrics or {"loss": 0.5})
+                if (epoch, batch) == (1, 4):
+                    at_step()
+            for _ in monitor.validate(range(4)):
+                clock.advance(3)
+                monitor.step(loss=0.75)
+
+
+SCREENS = {
+    40: """\
+Epoch 1/3 10/10 1m 12s  loss: 0.5000
+  val_loss: 0.7500
+Epoch 2/3  5/10 |██  | loss: 0.5000
+50% |██  | 1/3 ETA 1m 54s, ends 12:03
+
+Epoch 1/3 10/10 1m 12s  loss: 0.5000
+  val_loss: 0.7500
+Epoch 2/3 10/10 1m 12s  loss: 0.5000
+  val_loss: 0.7500
+Epoch 3/3 10/10 1m 12s  loss: 0.5000
+  val_loss: 0.7500
+100% |████| 3/3 finished in 3m 36s
+""",
+    80: """\
+Epoch 1/3 10/10 1m 12s  loss: 0.5000 - val_loss: 0.7500
+Epoch 2/3   5/10 |█████▌     | ETA 30s    loss: 0.5000
+Training     50% |█████▌     | 1/3 ETA 1m 54s, ends 12:03, 1m 12s/epoch
+
+Epoch 1/3 10/10 1m 12s  loss: 0.5000 - val_loss: 0.7500
+Epoch 2/3 10/10 1m 12s  loss: 0.5000 - val_loss: 0.7500
+Epoch 3/3 10/10 1m 12s  loss: 0.5000 - val_loss: 0.7500
+Training    100% |███████████| 3/3 finished in 3m 36s, 1m 12s/epoch
+""",
+    200: """\
+Epoch 1/3 10/10 1m 12s  loss: 0.5000 - val_loss: 0.7500
+Epoch 2/3   5/10 |██████████████              | ETA 30s    loss: 0.5000
+Training     50% |██████████████              | 1/3 ETA 1m 54s, ends 12:03, 1m 12s/epoch, elapsed 1m 42s
+
+Epoch 1/3 10/10 1m 12s  loss: 0.5000 - val_loss: 0.7500
+Epoch 2/3 10/10 1m 12s  loss: 0.5000 - val_loss: 0.7500
+Epoch 3/3 10/10 1m 12s  loss: 0.5000 - val_loss: 0.7500
+Training    100% |████████████████████████████| 3/3 finished in 3m 36s, 1m 12s/epoch
+""",  # noqa: E501
+}
+
+
+@pytest.mark.parametrize("columns", SCREENS)
+def test_the_screen_in_mid_run_and_at_the_end(clock, columns):
+    with Terminal(columns) as terminal:
+        during = []
+        train(clock, lambda: during.append(terminal.text))
+    assert f"{during[0]}\n\n{terminal.text}\n" == SCREENS[columns]
+
+
+@pytest.mark.parametrize("columns", [10, 25, 40, 59, 60, 80, 200])
+def test_ten_metrics_take_one_live_line_and_all_stay(clock, columns):
+    def look():
+        assert terminal.lines[-2].startswith("Epoch 2/3"[: columns - 1])
+
+    with Terminal(columns) as terminal:
+        train(clock, look, TEN_METRICS)
+    text = "".join(terminal.text.split())
+    assert all(text.count(f"{name}:") >= 3 for name in [*TEN_METRICS, "val_loss"])
+
+
+def test_printed_lines_stand_whole_above_the_bar(clock):
+    def talk():
+        print("one", end="")
+        clock.advance(1)
+        print(" line")
+        logger.warning("logged")
+        plain.warning("standard")
+        print("on stderr", file=sys.stderr)
+        assert terminal.lines[-2].startswith("Epoch 2/3")
+
+    with Terminal() as terminal:
+        logger, plain = init_logger("terminal test"), logging.Logger("plain")
+        plain.addHandler(logging.StreamHandler())
+        train(clock, talk)
+    one, logged, standard, error = terminal.lines[1:5]
+    assert (one, standard, error) == ("one line", "standard", "on stderr")
+    assert logged.endswith(" WARNING logged") and len(terminal.lines) == 8
+
+
+def test_scrolling_leaves_each_epoch_once_and_no_live_line(clock):
+    with Terminal(rows=6) as terminal:
+        train(clock, epochs=9)
+    assert [line.split()[1] for line in terminal.lines] == [
+        *(f"{epoch}/9" for epoch in range(1, 10)),
+        "100%",
+    ]
+
+
+@pytest.mark.parametrize("columns", [45, 150])
+def test_a_resize_leaves_no_ghost(clock, columns):
+    with Terminal(90) as terminal:
+        train(clock, lambda: terminal.resize(columns))
+    assert terminal.text.count("Epoch 2/3") == 1 and "ETA" not in terminal.text
+
+
+def test_an_ascii_terminal(clock):
+    with Terminal(encoding="ascii") as terminal:
+        train(clock, metrics={"précision": 1.0})
+    assert r"pr\xe9cision: 1.0000" in terminal.text and "|###########|" in terminal.text
+
+
+def test_names_cannot_act_on_the_terminal(clock):
+    with Terminal(200) as terminal:
+        train(clock, metrics={"\x1b]0;title\a": "\x1b[2J", "損失": 1.0})
+    assert b"\x1b]" not in terminal.received and b"\x1b[2J" not in terminal.received
+    assert r"\x1b]0;title\x07: \x1b[2J - 損失: 1.0000" in terminal.text
+
+
+def test_validation_has_a_bar_and_the_clock_moves_while_compiling(clock):
+    with Terminal() as terminal, Monitor(2, 10, clock=clock) as monitor:
+        next(monitor.epochs())
+        next(monitor.iterate(range(10)))
+        clock.advance(95)
+        monitor._engine.poll()  # What the thread does, given the real clock.
+        assert "starting, 1m 35s" in terminal.lines[0]
+        monitor.step(loss=1.0)
+        for batch in monitor.validate(range(4)):
+            clock.advance(3)
+            monitor.step(loss=0.75)
+            if batch == 1:
+                assert terminal.lines[1] == "Validation   2/4 |█████▌     | ETA 6.0s   loss: 0.7500"
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_worker_prints_without_drawing(clock):
+    def fork():
+        if not (pid := os.fork()):
+            print("from the worker", flush=True)
+            os._exit(0)
+        os.waitpid(pid, 0)
+
+    with Terminal() as terminal:
+        train(clock, fork)
+    assert terminal.lines[1] == "from the worker" and "ETA" not in terminal.text
+
+
+def test_the_streams_are_left_as_they_were(clock):
+    with Terminal():
+        before = dict(vars(sys.stdout)), dict(vars(sys.stderr))
+        train(clock)
+        assert (vars(sys.stdout), vars(sys.stderr)) == before

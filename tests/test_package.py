@@ -1,0 +1,28 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import tensorflow_progress
+
+FRAMEWORK_FREE = """
+import sys
+from tensorflow_progress import (
+    EventWriter, LoopSizer, Monitor, cli, init_logger, is_chief, parse_iterations_per_loop,
+    read_scalars, summarize,
+)
+with Monitor(steps=1, report=1, log_dir="logs") as monitor:
+    monitor.step(loss=1)
+summarize("logs")
+assert not {"tensorflow", "keras", "jax", "torch"} & set(sys.modules)
+"""
+
+
+def test_only_the_callbacks_and_hooks_load_a_framework(tmp_path):
+    subprocess.run([sys.executable, "-c", FRAMEWORK_FREE], cwd=tmp_path, check=True)
+
+
+def test_type_checkers_see_the_names_that_load_lazily():
+    tree = ast.parse(Path(tensorflow_progress.__file__).read_text())
+    imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.level]
+    assert {node.names[0].name: node.module for node in imports} == tensorflow_progress._MODULES
