@@ -1,5 +1,6 @@
 """The command line, whole process, beside scripts that use tbparse; and the summary under it."""
 
+import itertools
 import os
 import sys
 import tempfile
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from common import Row, best_time, main, process_time
 
-from tensorflow_progress import EventWriter, ScalarReader, read_scalars
+from tensorflow_progress import EventWriter, ScalarReader, parse_tb_event_logs, read_scalars
 from tensorflow_progress.cli.status import status_lines
 from tensorflow_progress.events.summary import Summarizer
 
@@ -64,16 +65,31 @@ def tbparse(logs: Path, then: str = "") -> float:
     return process_time([sys.executable, "-c", f"{LOAD}; {then}", logs], repeats=1)
 
 
+def look(reader: ScalarReader, summarizer: Summarizer) -> None:
+    summarizer.add(reader.poll())
+    status_lines(summarizer.summaries(time.time()), time.time(), 120)
+
+
 def idle_poll(logs: Path) -> float:
     """Milliseconds for one turn of `watch` that finds nothing new."""
     reader, summarizer = ScalarReader(logs), Summarizer(epochs=100)
+    return 1000 * best_time(lambda: look(reader, summarizer), repeats=50)
 
-    def turn() -> None:
-        summarizer.add(reader.poll())
-        status_lines(summarizer.summaries(time.time()), time.time(), 120)
 
-    turn()
-    return 1000 * best_time(turn, repeats=50)
+def busy_poll(logs: Path) -> float:
+    """Milliseconds for one turn of `watch` that finds a new step. It adds to the log."""
+    reader, summarizer = ScalarReader(logs), Summarizer(epochs=100)
+    summarizer.add(reader.poll())
+    (summary,) = summarizer.summaries(time.time())
+    steps = itertools.count(summary.step + 1)
+    with EventWriter(logs) as writer:
+
+        def turn() -> None:
+            writer.add_scalars({"train_loss": 0.1, "epoch": 50}, next(steps))
+            writer.flush()
+            look(reader, summarizer)
+
+        return 1000 * best_time(turn)
 
 
 def run() -> Iterator[Row]:
@@ -118,6 +134,9 @@ def run() -> Iterator[Row]:
                 at_most=5,
             )
 
+        seconds = best_time(lambda: parse_tb_event_logs(logs["1M"]))
+        yield Row("`parse_tb_event_logs`, 1M scalars", seconds)
+
         small = idle_poll(logs["1,000"])
         yield Row("Idle `watch` poll, 1,000 scalars", small, "ms")
         yield Row(
@@ -145,6 +164,8 @@ def run() -> Iterator[Row]:
         for kind in ("jsonl", "parquet"):
             seconds = ours("export", logs["1M"], "-o", file.with_suffix(f".{kind}"))
             yield Row(f"`export` to .{kind}, 1M scalars", seconds)
+        for name in ("1M", "10M"):
+            yield Row(f"`watch` poll with news, {name} scalars", busy_poll(logs[name]), "ms")
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def _described(error: Exception) -> str:
 
 def say(message: str) -> None:
     """Writes one line to stderr."""
-    print(printable(message), file=sys.stderr)
+    print(printable(message), file=sys.stderr, flush=True)
 
 
 def show(lines: Iterable[str]) -> None:

@@ -19,6 +19,9 @@ from .status import labelled, status_lines
 
 # In a pipe or a file, a change of state is printed at once and mere progress this often.
 _PLAIN_SECONDS = 30
+# A rest is this many times as long as the look before it, so a huge log does not hog a login node.
+_REST = 4
+_LONGEST_REST = 60
 _Display = Callable[[list[RunSummary], float, bool], None]
 
 
@@ -45,7 +48,7 @@ def follow(
     console = Console()
     live = sys.stdout.isatty() and not console.is_dumb_terminal
     with _live(console, metrics, waiting) if live else _plain(metrics, waiting) as display:
-        fault = None
+        fault, looked = None, clock.now()
         while True:
             now = clock.now()
             found = summarizer.summaries(now)
@@ -56,7 +59,8 @@ def follow(
             display(labelled(found, logdir), now, done)
             if done:
                 return
-            clock.sleep(interval)
+            clock.sleep(max(interval, min(_REST * (clock.now() - looked), _LONGEST_REST)))
+            looked = clock.now()
             try:
                 summarizer.add(reader.poll(), clock.now())
                 fault = None

@@ -1,11 +1,15 @@
 """`watch` on a made-up clock. tests/callbacks/test_watch.py has it follow a real `fit`."""
 
+import itertools
 import re
 
 import click
 import pytest
+from click.testing import CliRunner
 
 from tensorflow_progress import ScalarReader, summarize
+from tensorflow_progress.cli import main
+from tensorflow_progress.cli.program import Clock
 from tensorflow_progress.cli.watch import fitted
 from tensorflow_progress.events.run_record import ELAPSED_TAG, RunEnd
 from tensorflow_progress.events.summary import Summarizer
@@ -76,6 +80,14 @@ def test_the_screen_holds_the_running_runs_and_counts_the_rest(tmp_path, width, 
         ["running"],
     )
     assert len(states(text, r"a\d")) + sum(map(int, hidden)) == 10
+
+
+def test_it_rests_longer_after_a_slow_look(tmp_path):
+    own_fit(tmp_path, until=1)
+    rests, times = [], itertools.count(T0, 2)  # Each reading of the clock takes two seconds.
+    clock = Clock(lambda: next(times), rests.append)
+    assert CliRunner().invoke(main, ["watch", str(tmp_path)], obj=clock).exit_code == 0
+    assert min(rests) >= 8
 
 
 def test_ctrl_c_ends_it_quietly(tmp_path):

@@ -69,11 +69,13 @@ class Marks(NamedTuple):
     Attributes:
         begins: The index of the first point of each attempt.
         opened: When each of those attempts began, or NaN.
+        lead: How long that was before it wrote the tag.
     """
 
     points: Points
     begins: Integers
     opened: Floats
+    lead: Floats
     attempts: Attempts
 
     @property
@@ -117,4 +119,5 @@ def find_marks(parts: Sequence[Part], *, counts_epochs: bool = False) -> Marks:
     keep[:-1] &= (steps[1:] != steps[:-1]) | (owners[1:] != owners[:-1])
     owners = owners[keep]
     begins = np.flatnonzero(np.diff(owners, prepend=-1))
-    return Marks(points.pick(keep), begins, opened[owners[begins]], attempts)
+    alive = owners[begins]
+    return Marks(points.pick(keep), begins, opened[alive], (first - opened)[alive], attempts)

@@ -159,6 +159,6 @@ def _state(history: History, work: _Work, alive: bool) -> State:
         return "finished"
     if alive:
         return "running"
-    # With no pace, silence may be one long first epoch.
-    overdue = work.total and (history.seconds_per_epoch or history.seconds_per_step)
-    return "stalled" if history.says_how_it_ends or overdue else "unknown"
+    # With no pace, silence may be one long first epoch; and an only epoch has no known length.
+    paced = work.seconds_each or (history.seconds_per_step and work.total != 1)
+    return "stalled" if history.says_how_it_ends or (work.total and paced) else "unknown"

@@ -13,6 +13,8 @@ from .points import Floats
 # A silence within one attempt is a pause if it is this long, and this many times the usual.
 _PAUSE_SECONDS = 120
 _PAUSE_FACTOR = 5
+_LONGEST_VALIDATION = 4 * 3600  # A longer silence that recurs is a machine that sleeps at night.
+_HEADER_SECONDS = 5  # A header this close to the first point may have been written with it.
 _PACE_SAMPLES = 60  # More are pooled, so that no Python work is done for each point.
 
 
@@ -31,18 +33,17 @@ def training_seconds(marks: Marks, first_units: float | None = None, usual: floa
     seconds = np.diff(times, prepend=math.nan)
     units = np.diff(steps.astype(float), prepend=-1)
     units[0] = first_units or min(max(units[0], 0), units[:2][-1])
-    within = seconds >= 0
-    within[marks.begins] = False
+    measured = seconds >= 0
+    measured[marks.begins] = marks.lead > _HEADER_SECONDS
     seconds[marks.begins] = times[marks.begins] - marks.opened
-    if not within.any():
+    if not measured.any():
         return np.fmax(seconds, 0)
-    expected = units * median(seconds[within] / np.maximum(units[within], 1))
-    unknown = ~(seconds >= 0)
-    unknown[marks.begins] |= seconds[marks.begins] < 0.1 * expected[marks.begins]
-    seconds[unknown] = expected[unknown]
+    expected = units * median(seconds[measured] / np.maximum(units[measured], 1))
+    seconds = np.where(measured | (seconds >= 0.1 * expected), seconds, expected)
 
     # A long silence that recurs is work, such as validation; two in a row are a slower pace.
-    limit = max(_PAUSE_SECONDS, usual, _PAUSE_FACTOR * _recurring_gap(seconds))
+    recurring = min(_PAUSE_FACTOR * _recurring_gap(seconds), _LONGEST_VALIDATION)
+    limit = max(_PAUSE_SECONDS, usual, recurring)
     long = (seconds > limit) & (seconds > _PAUSE_FACTOR * expected)
     long[0] = False
     pause = long & ~np.roll(long, 1) & ~np.roll(long, -1)

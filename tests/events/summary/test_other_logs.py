@@ -87,6 +87,14 @@ def test_a_jump_in_time_within_a_file_is_not_training(tmp_path, jump, before):
     assert (durations(run), run.eta_seconds) == ([600] * 4, 1200)
 
 
+@pytest.mark.parametrize(("sittings", "each"), [(2, 1), (6, 3)])
+def test_nights_are_not_training_however_many_or_early(tmp_path, sittings, each):
+    log = Log(tmp_path)
+    for epoch in range(sittings * each):
+        log.add(600 * (epoch + 1) + epoch // each * 8 * HOUR, epoch, {"epoch": epoch, "loss": 1})
+    assert durations(only(tmp_path)) == [600] * sittings * each
+
+
 def test_a_lasting_slowdown_is_no_pause(tmp_path):
     log, time = Log(tmp_path / "train"), 0
     for epoch, seconds in enumerate([30] * 10 + [900] * 2):
@@ -145,6 +153,11 @@ def test_lightning_in_its_last_epoch_has_time_left(tmp_path):
     assert only(tmp_path, at=2600, epochs=4).state == "running"
     log.add(2640, 799, {"val_loss": 1, "epoch": 3})
     assert only(tmp_path, at=2650, epochs=4).state == "finished"
+
+
+def test_a_log_cannot_tell_whether_its_only_epoch_has_ended(tmp_path):
+    lightning_fit(tmp_path, range(200))
+    assert [only(tmp_path, epochs=total).state for total in (1, 2)] == ["unknown", "stalled"]
 
 
 def test_lightning_resumed_in_mid_epoch(tmp_path):
