@@ -1,6 +1,5 @@
 """Writes TensorBoard event files, without making the caller wait for the disk."""
 
-import math
 import struct
 from collections.abc import Mapping
 from functools import partial
@@ -8,10 +7,10 @@ from time import time
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from typeguard import typechecked
 
 from .storage import PathOrUrl, locate
+from .writing.arguments import PLAIN_TYPES, as_column, as_real, as_step, encodable
 from .writing.backlog import Backlog
 from .writing.encoding import ROW, ROW_DTYPE, text_record
 from .writing.sinks import open_sink
@@ -77,13 +76,7 @@ class EventWriter:
             step: A whole number, of any of those types.
             wall_time: Seconds since 1970; now by default.
         """
-        if wall_time is None:
-            wall_time = time()
-        try:
-            row = _pack(self._tags[tag], step, wall_time, value)
-        except _NOT_PLAIN:
-            row = self._convert(tag, value, step, wall_time)
-        self._put(row)
+        self._put(self._row(tag, value, step, time() if wall_time is None else wall_time))
 
     def add_scalars(
         self, mapping: Mapping[str, Any], step: Any, wall_time: float | None = None
@@ -91,14 +84,9 @@ class EventWriter:
         """Adds a point for each tag in `mapping`: all of them, or none if one is wrong."""
         if wall_time is None:
             wall_time = time()
-        tags = self._tags
-        try:
-            rows = [_pack(tags[tag], step, wall_time, value) for tag, value in mapping.items()]
-        except AttributeError:
-            wrong = f"{mapping!r:.80}"
-            raise TypeError(f"add_scalars takes a mapping from tag to value, not {wrong}") from None
-        except _NOT_PLAIN:
-            rows = [self._convert(tag, value, step, wall_time) for tag, value in mapping.items()]
+        if not hasattr(mapping, "items"):
+            raise TypeError(f"add_scalars takes a mapping from tag to value, not {mapping!r:.80}")
+        rows = [self._row(tag, value, step, wall_time) for tag, value in mapping.items()]
         self._put(b"".join(rows))
 
     def add_series(self, tag: str, values: Any, steps: Any, wall_times: Any = None) -> None:
@@ -107,19 +95,19 @@ class EventWriter:
         `wall_times` may also be one time for all; now by default.
         """
         number = self._tag_number(tag)
-        values = _column(values, f"values of {tag!r}")
-        steps = _column(steps, f"steps of {tag!r}")
+        values = as_column(values, f"values of {tag!r}")
+        steps = as_column(steps, f"steps of {tag!r}")
         wall_times = time() if wall_times is None else wall_times
         if np.isscalar(wall_times):
             wall_times = np.full(len(values), wall_times)
-        wall_times = _column(wall_times, f"wall times of {tag!r}")
+        wall_times = as_column(wall_times, f"wall times of {tag!r}")
         if not len(values) == len(steps) == len(wall_times):
             raise ValueError(
                 f"{tag!r} has {len(values)} values, {len(steps)} steps and "
                 f"{len(wall_times)} wall times"
             )
         if steps.dtype.kind != "i":
-            steps = np.array([_step(step) for step in steps.tolist()], np.int64)
+            steps = np.array([as_step(step) for step in steps.tolist()], np.int64)
         rows = np.empty(len(values), ROW_DTYPE)
         rows["tag"], rows["step"] = number, steps
         rows["wall_time"], rows["value"] = wall_times, values
@@ -134,8 +122,8 @@ class EventWriter:
             raise TypeError(f"The text of {tag!r} must be a str, not {type(text).__name__}")
         if len(text) > MAX_TEXT_LENGTH:
             raise ValueError(f"The text of {tag!r} is over {MAX_TEXT_LENGTH:,} characters long")
-        wall_time = time() if wall_time is None else _real(wall_time, "wall_time")
-        record = text_record(_encodable(tag), text, _step(step), wall_time)
+        wall_time = time() if wall_time is None else as_real(wall_time, "wall_time")
+        record = text_record(encodable(tag), text, as_step(step), wall_time)
         self._put(b"")  # If this raises, the record is not left behind in the backlog.
         self._put(self._backlog.rows_for(record))
 
@@ -153,53 +141,20 @@ class EventWriter:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _convert(self, tag: str, value: Any, step: Any, wall_time: Any) -> bytes:
-        number, value = self._tag_number(tag), _real(value, f"The value of {tag!r}")
-        return _pack(number, _step(step), _real(wall_time, "wall_time"), value)
+    def _row(self, tag: str, value: Any, step: Any, wall_time: Any) -> bytes:
+        if type(value) in PLAIN_TYPES:
+            try:
+                return _pack(self._tags[tag], step, wall_time, value)
+            except _NOT_PLAIN:
+                pass
+        number, value = self._tag_number(tag), as_real(value, f"The value of {tag!r}")
+        return _pack(number, as_step(step), as_real(wall_time, "wall_time"), value)
 
     def _tag_number(self, tag: str) -> int:
         if not isinstance(tag, str):
             raise TypeError(f"A tag must be a str, not {tag!r}")
         if tag not in self._tags:
-            if not 0 < len(_encodable(tag).encode()) <= MAX_TAG_BYTES:
+            if not 0 < len(encodable(tag).encode()) <= MAX_TAG_BYTES:
                 raise ValueError(f"A tag must have 1 to {MAX_TAG_BYTES:,} bytes: {tag[:40]!r}")
-            self._tags[tag] = self._backlog.add_tag(_encodable(tag))
+            self._tags[tag] = self._backlog.add_tag(encodable(tag))
         return self._tags[tag]
-
-
-def _encodable(tag: str) -> str:
-    """A tag made from a file name can hold surrogates, which protobuf refuses."""
-    return tag.encode(errors="backslashreplace").decode()
-
-
-def _number(value: Any, name: str) -> Any:
-    """The Python number that `value` is or holds."""
-    item = value
-    if hasattr(value, "shape") and not isinstance(value, np.generic):
-        if math.prod(value.shape) != 1:
-            raise ValueError(f"{name} must be one number, but has shape {tuple(value.shape)}")
-        item = value if hasattr(value, "item") else np.asarray(value)
-    item = item.item() if hasattr(item, "item") else item
-    if isinstance(item, str | bytes | complex) or not hasattr(item, "__float__"):
-        raise TypeError(f"{name} must be a real number, not {value!r:.80}")
-    return item
-
-
-def _real(value: Any, name: str) -> float:
-    return float(_number(value, name))
-
-
-def _step(value: Any) -> int:
-    step = _number(value, "step")
-    if not -(2**63) <= step < 2**63 or step != int(step):
-        raise ValueError(f"step must be a whole number that fits in 64 bits, not {step!r}")
-    return int(step)
-
-
-def _column(items: Any, name: str) -> NDArray[Any]:
-    column = np.asarray(items)
-    if column.ndim != 1:
-        raise ValueError(f"The {name} must have one dimension, but have shape {column.shape}")
-    if column.dtype.kind not in "fiub":  # Objects, bfloat16, or something wrong.
-        return np.array([_real(item, f"Each of the {name}") for item in column])
-    return column

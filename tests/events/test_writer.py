@@ -136,7 +136,6 @@ def test_past_float32_is_infinity(writer):
     ],
     ids=lambda item: repr(item)[:30],
 )
-@pytest.mark.filterwarnings("ignore:Casting complex")
 def test_a_wrong_point_is_refused_and_costs_no_other(writer, known, arguments, error, message):
     writer.add_scalar("x" if known else "y", 0, 0)
     with pytest.raises(error, match=message):
