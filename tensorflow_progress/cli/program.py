@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import sys
+import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -35,10 +36,8 @@ class Program(click.Group):
     def main(self, *args: Any, **kwargs: Any) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
-        # As an exception, so that `timeout` and `kill` leave no draft file and no broken screen.
-        on_sigterm = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         try:
-            with warnings.catch_warnings():
+            with warnings.catch_warnings(), _unwinding_on_sigterm():
                 warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
                 kwargs["standalone_mode"] = False
                 sys.exit(super().main(*args, **kwargs))
@@ -51,8 +50,6 @@ class Program(click.Group):
         except Exception as error:  # Each remote file system has exceptions of its own.
             say(f"Error: {_described(error)}")
             sys.exit(1)
-        finally:
-            signal.signal(signal.SIGTERM, on_sigterm)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -60,6 +57,16 @@ class Program(click.Group):
             sys.stdout.flush()
         except BrokenPipeError:  # The reader has all it wants. Python flushes again at exit.
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@contextmanager
+def _unwinding_on_sigterm() -> Iterator[None]:
+    """So that `timeout` and `kill` leave no draft file and no broken screen."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+            stack.callback(signal.signal, signal.SIGTERM, before)
+        yield
 
 
 def _described(error: Exception) -> str:

@@ -7,7 +7,9 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
+import fsspec
 import pyte
 import pytest
 
@@ -37,6 +39,15 @@ def test_help_has_examples_and_the_version_is_told():
 )
 def test_an_error_is_one_line(args, cause):
     assert cause in error(*args)
+
+
+@pytest.mark.parametrize("command", ["status", "summary", "watch", "export"])
+def test_a_url_gives_what_its_folder_does_from_any_thread(tmp_path, command):
+    own_fit(tmp_path / "logs", until=2, total=2, outcome="finished")
+    fsspec.filesystem("memory").put(str(tmp_path / "logs"), f"{tmp_path}/logs", recursive=True)
+    with ThreadPoolExecutor() as pool:
+        remote = pool.submit(output, command, f"memory://{tmp_path}/logs").result()
+    assert remote == output(command, tmp_path / "logs")
 
 
 def test_damage_is_one_line_and_the_rest_is_shown(tmp_path):
