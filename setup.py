@@ -1,5 +1,4 @@
-"""Build entry point. The metadata is in pyproject.toml."""
-
 from setuptools import setup
 
-setup()
+# The metadata is in pyproject.toml. Where file names ignore case, build/ would be the file BUILD.
+setup(options={"build": {"build_base": ".build"}})

@@ -23,7 +23,7 @@ class Recorder(keras.callbacks.Callback):
         super().__init__()
         self.events = []
         for hook in ("train", "epoch", "test", "train_batch", "test_batch"):
-            for edge in ("begin", "end"):
+            for edge in ("end",) if "batch" in hook else ("begin", "end"):
                 setattr(self, f"on_{hook}_{edge}", self._hook(f"{hook}_{edge}"))
 
     def _hook(self, name):
@@ -127,8 +127,8 @@ def record(output, names=()):
             callbacks = [recorder, *options.pop("callbacks", [])]
             model.fit(**options, callbacks=callbacks, verbose=0)
             start = recorder.events[0][0]
-            events = [[round(now - start, 5), *rest] for now, *rest in recorder.events]
-            run = json.dumps({"params": recorder.params, "events": events})
+            events = [[round(now - start, 4), *rest] for now, *rest in recorder.events]
+            run = json.dumps({"params": recorder.params, "events": events}, separators=(",", ":"))
             (output / f"{name}.json.gz").write_bytes(gzip.compress(run.encode()))
 
 

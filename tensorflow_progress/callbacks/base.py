@@ -82,7 +82,7 @@ class ProgressCallback(keras.callbacks.Callback):
 
     def _begin(self, task: Task) -> Engine:
         if self._engine:
-            self._engine.finish("interrupted")
+            self._engine.abandon()
         for engine in _engines.copy():  # A call that an exception ended is closed before the next.
             if not engine.running:
                 _engines.discard(engine)
@@ -102,7 +102,7 @@ class ProgressCallback(keras.callbacks.Callback):
         reporters = self._reporters(task, current_role())
         if task == "fit" and model is not None:
             reporters.append(model_facts.FitMemory(model))
-        self._engine = Engine(reporters, alive=call.alive)
+        self._engine = Engine(reporters, fate=call.fate)
         _engines.add(self._engine)
         if task != "fit":
             self._engine.start(Plan(**self._plan_fields))

@@ -7,10 +7,11 @@ has no such frame; it learns the settings as they show, and ends when it is told
 
 import gc
 import inspect
+import sys
 from collections.abc import Mapping
 from typing import Any
 
-from ..core.progress import Task
+from ..core.progress import Outcome, Task
 
 _DEFAULT_BATCH_SIZE = 32
 
@@ -24,11 +25,17 @@ class Call:
             frame = frame.f_back
         self._frame = frame
         self._watchable = frame is not None and not gc.is_tracked(frame)
+        self._earlier_error = _uncaught()
 
-    def alive(self) -> bool:
+    def fate(self) -> Outcome | None:
+        """How the call was cut short, or `None` while it runs."""
         # CPython hands a frame to the garbage collector only once it has stopped running. Unlike
         # a walk over `sys._current_frames()`, this is safe and instant from any thread.
-        return not (self._watchable and gc.is_tracked(self._frame))
+        if not (self._watchable and gc.is_tracked(self._frame)):
+            return None
+        error = _uncaught()
+        crashed = isinstance(error, Exception) and error is not self._earlier_error
+        return "failed" if crashed else "interrupted"
 
     def validation_plan(self) -> dict[str, Any]:
         """The fields of `Plan` that describe this `fit`'s validation, as far as they are known."""
@@ -40,6 +47,11 @@ class Call:
             "validate_every": frequency if isinstance(frequency, int) else tuple(set(frequency)),
             "validation_size": _validation_size(arguments),
         }
+
+
+def _uncaught() -> BaseException | None:
+    """The latest exception that reached the top of the program, or of a notebook's cell."""
+    return getattr(sys, "last_value", None)
 
 
 def _validation_size(arguments: Mapping[str, Any]) -> float | None:

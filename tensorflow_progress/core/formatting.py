@@ -183,8 +183,10 @@ class MetricFormatter:
         check_format(metrics_format, ["name", "value"], "metrics_format")
         if len(separator) > MAX_FIELD_WIDTH:
             raise ValueError(f"The metrics separator is longer than {MAX_FIELD_WIDTH} characters.")
-        if isinstance(metrics, str):
-            raise TypeError(f"metrics must be a list of names, such as [{metrics!r}].")
+        if isinstance(metrics, str) or not all(isinstance(name, str) for name in metrics or ()):
+            raise TypeError(
+                f'metrics must be a list of names, such as ["loss"]; got {reprlib.repr(metrics)}.'
+            )
         errors = []
         for sample in (1.5, 1, "text"):
             try:

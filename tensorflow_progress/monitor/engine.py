@@ -34,7 +34,7 @@ class Engine:
         reporters: The displays. The engine closes them.
         raw_metrics: Whether metrics are single steps' values, to be averaged; Keras's are means.
         clock: Seconds, taken as Unix time. Given one, no thread runs, and `poll` stands in.
-        alive: Whether the loop still runs, for one that can die without calling `finish`.
+        fate: How the loop has died, if it has, for one that can die without calling `finish`.
 
     Attributes:
         last_step_may_be_short: Whether `correct_last_step` may come. While the epoch's length is
@@ -49,12 +49,12 @@ class Engine:
         *,
         raw_metrics: bool = False,
         clock: Callable[[], float] | None = None,
-        alive: Callable[[], bool] = lambda: True,
+        fate: Callable[[], Outcome | None] = lambda: None,
     ) -> None:
         self.clock = clock or time.monotonic
         self._wall_clock = clock or time.time
         self._raw_metrics = raw_metrics
-        self._alive = alive
+        self._fate = fate
         self._begun = self.clock()
         self._lock = threading.RLock()
         self._displays = Displays(reporters, self._begun)
@@ -71,9 +71,7 @@ class Engine:
         self._ticker = None
         if clock is None:
             period = min([_BATCH_SECONDS, self._displays.next_due()[1] - self._begun])
-            self._ticker = Ticker(
-                max(period, _SHORTEST_TICK), self.poll, lambda: self.finish("interrupted")
-            )
+            self._ticker = Ticker(max(period, _SHORTEST_TICK), self.poll, self.abandon)
 
     @property
     def started(self) -> bool:
@@ -81,9 +79,9 @@ class Engine:
 
     @property
     def running(self) -> bool:
-        """Whether the run is still on. One whose loop has died ends here, as interrupted."""
-        if self._final is None and not self._alive():
-            self.finish("interrupted")
+        """Whether the run is still on. One whose loop has died ends here."""
+        if self._final is None and self._fate():
+            self.abandon()
         return self._final is None
 
     @property
@@ -229,9 +227,13 @@ class Engine:
                     self._displays.tell_all("finish", self._final)
             finally:
                 self._displays.close()
-                self._alive = lambda: False  # Lets go of the loop's frame, and so of its data.
+                self._fate = lambda: None  # Lets go of the loop's frame, and so of its data.
         if self._ticker:
             self._ticker.stop()
+
+    def abandon(self) -> None:
+        """Ends a run whose loop will not call `finish`."""
+        self.finish(self._fate() or "interrupted")
 
     def _caught_up(self) -> Tracker | None:
         """The tracker with every step so far applied, or `None` if no run is on."""

@@ -64,6 +64,11 @@ def test_a_signal_loses_nothing(tmp_path, pytestconfig, number):
     assert summarize(tmp_path)[0].completed_epochs == 2
 
 
+def test_a_crash_is_logged_as_one(tmp_path, pytestconfig):
+    ended = job(tmp_path, pytestconfig.rootpath, "not a signal", capture_output=True)
+    assert "ValueError" in ended.stderr and "2/4 failed after" in ended.stderr
+
+
 def test_a_closed_pipe_does_not_end_training(tmp_path, pytestconfig):
     reader, writer = os.pipe()
     os.close(reader)

@@ -1,5 +1,6 @@
 import gc
 import threading
+import time
 import tracemalloc
 
 import numpy as np
@@ -123,6 +124,17 @@ def test_a_resumed_loop_is_one_run(clock, tmp_path):
     assert (run.state, run.completed_epochs) == ("finished", 4)
 
 
+def test_setting_the_system_clock_back_changes_no_duration(clock, monkeypatch):
+    monkeypatch.setattr(time, "monotonic", clock)
+    with Monitor(steps=10, bar=False) as monitor:
+        for _ in monitor.iterate(range(4)):
+            clock.advance(1)
+            monitor.step()
+            monkeypatch.setattr(time, "time", lambda: 1e9)
+        at = monitor.progress
+    assert (at.elapsed, at.eta, at.finish_time) == (4, 6, 1e9 + 6)
+
+
 def test_memory_does_not_grow_with_the_steps(clock, tmp_path):
     def held_after(steps):
         for _ in range(steps):
@@ -151,6 +163,7 @@ def test_memory_does_not_grow_with_the_steps(clock, tmp_path):
         ({"report": 5, "time_limit": "100"}, ValueError, "time_limit must be"),
         ({"json_lines": True}, ValueError, "need a report"),
         ({"metrics": "loss"}, TypeError, "list of names"),
+        ({"metrics": ["loss", 1]}, TypeError, "list of names"),
     ],
 )
 def test_bad_arguments(options, error, message):
