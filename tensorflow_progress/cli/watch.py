@@ -17,7 +17,8 @@ from .grid import styled
 from .program import Clock, chosen, reading, say, screen_width, show
 from .status import labelled, status_lines
 
-# In a pipe or a file, a change of state is printed at once and mere progress this often.
+# In a pipe or a file, a change of state or a first estimate is printed at once, and mere progress
+# this often.
 _PLAIN_SECONDS = 30
 # A rest is this many times as long as the look before it, so a huge log does not hog a login node.
 _REST = 4
@@ -134,7 +135,10 @@ def _plain(metrics: Sequence[str], waiting: str) -> Iterator[_Display]:
 
     def display(runs: list[RunSummary], now: float, last: bool) -> None:
         nonlocal states, heard, printed
-        new_states = [(run.run, run.state, run.loss_went_nan) for run in runs]
+        new_states = [
+            (run.run, run.state, run.loss_went_nan, run.fraction is None, run.eta_seconds is None)
+            for run in runs
+        ]
         new_heard = [run.last_time for run in runs]
         due = new_heard != heard and (last or abs(now - printed) >= _PLAIN_SECONDS)
         if new_states != states or due:

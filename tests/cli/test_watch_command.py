@@ -11,10 +11,10 @@ from tensorflow_progress import ScalarReader, summarize
 from tensorflow_progress.cli import main
 from tensorflow_progress.cli.program import Clock
 from tensorflow_progress.cli.watch import fitted
-from tensorflow_progress.events.run_record import ELAPSED_TAG, RunEnd
+from tensorflow_progress.events.run_record import ELAPSED_TAG, ETA_TAG, RunEnd, RunStart
 from tensorflow_progress.events.summary import Summarizer
 from tests.support.command_line import error, output, run
-from tests.support.run_logs import HOUR, T0, keras_fit, own_fit
+from tests.support.run_logs import HOUR, T0, Log, keras_fit, own_fit
 
 
 def states(text, name):
@@ -35,6 +35,18 @@ def test_it_follows_new_runs_and_a_resume_until_all_have_ended(tmp_path):
     assert "Waiting for a run" in text
     assert states(text, "a") == ["running", "stalled", "stalled", "finished"]
     assert states(text, "b") == ["finished", "finished"]
+
+
+def test_a_pipe_gets_the_first_estimate_at_once(tmp_path):
+    log = Log(tmp_path / "a" / "train")
+
+    def train(time):
+        if time == 1:
+            log.record(1, 0, RunStart(6, 100)).add(1, 1, {ELAPSED_TAG: 1, ETA_TAG: 20})
+        else:
+            log.record(2, 2, RunEnd("failed", 0, 2))
+
+    assert re.search(r"running +0/6 epochs .* 20s", output("watch", tmp_path, at=0, on_sleep=train))
 
 
 def test_it_gives_up_on_a_silent_run(tmp_path):
