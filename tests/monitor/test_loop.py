@@ -8,6 +8,7 @@ import pytest
 from typeguard import TypeCheckError
 
 from tensorflow_progress import Monitor, read_scalars, summarize
+from tests.support.clock import Clock
 
 
 def quiet(clock, **options):
@@ -125,14 +126,16 @@ def test_a_resumed_loop_is_one_run(clock, tmp_path):
 
 
 def test_setting_the_system_clock_back_changes_no_duration(clock, monkeypatch):
+    wall = Clock()
     monkeypatch.setattr(time, "monotonic", clock)
+    monkeypatch.setattr(time, "time", wall)
     with Monitor(steps=10, bar=False) as monitor:
         for _ in monitor.iterate(range(4)):
             clock.advance(1)
             monitor.step()
-            monkeypatch.setattr(time, "time", lambda: 1e9)
+            wall.advance(-3600)
         at = monitor.progress
-    assert (at.elapsed, at.eta, at.finish_time) == (4, 6, 1e9 + 6)
+    assert (at.elapsed, at.eta, at.finish_time) == (4, 6, wall() + 6)
 
 
 def test_memory_does_not_grow_with_the_steps(clock, tmp_path):
