@@ -1,7 +1,7 @@
 """What our own logs say about a run, beyond its metrics: its plan, its pulse and its end.
 
 Users keep these logs, so every later release must read them. New keys may be added to a record
-without a new version, since readers ignore keys they don't know. `docs/command-line.md` describes
+without a new version, since readers ignore keys they don't know. `docs/event-files.md` describes
 the format.
 """
 
