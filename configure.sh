@@ -42,6 +42,14 @@ if ! cmp -s pyproject.toml "$venv/.installed"; then
     cp pyproject.toml "$venv/.installed"
 fi
 
+cat >.bazelrc <<END
+# Written by configure.sh, so that Bazel uses the packages in .venv.
+build --noincompatible_use_python_toolchains
+build --python_path="$venv/bin/python"
+build --experimental_convenience_symlinks=ignore
+test --test_output=errors
+END
+
 case $action in
     setup) echo "Ready. Activate with: . .venv/bin/activate" ;;
     demo) exec "$venv/bin/python" examples/demo.py "$@" ;;

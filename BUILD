@@ -1,0 +1,60 @@
+# Dependencies come from the Python that .bazelrc names; ./configure.sh writes that file.
+
+py_library(
+    name = "tensorflow_progress",
+    srcs = glob(["tensorflow_progress/**/*.py"]),
+    data = ["tensorflow_progress/py.typed"],
+    imports = ["."],
+    visibility = ["//visibility:public"],
+)
+
+py_library(
+    name = "test_support",
+    testonly = True,
+    srcs = glob([
+        "tests/**/conftest.py",
+        "tests/support/*.py",
+    ]),
+    data = ["pyproject.toml"] + glob(["tests/**/version_1/**"]),
+    deps = [":tensorflow_progress"],
+)
+
+# The tests that need no framework, and one that needs Keras.
+TESTS = {
+    "cli": ["cli/test_*.py"],
+    "core": ["core/test_*.py"],
+    "events": ["events/test_*.py"],
+    "keras": ["callbacks/test_serialization.py"],
+    "logs": [
+        "test_distributed.py",
+        "test_logs.py",
+    ],
+    "loops": [
+        "tpu/test_execution_cost.py",
+        "tpu/test_iterations.py",
+        "tpu/test_sizing.py",
+    ],
+    "monitor": ["monitor/test_*.py"],
+    "reporters": ["reporters/test_*.py"],
+    "summary": ["events/summary/test_*.py"],
+}
+
+FILES = {
+    name: glob(
+        ["tests/" + pattern for pattern in patterns],
+        allow_empty = False,
+    )
+    for name, patterns in TESTS.items()
+}
+
+[
+    py_test(
+        name = name + "_test",
+        srcs = files + ["tests/support/bazel_main.py"],
+        args = files,
+        legacy_create_init = False,
+        main = "tests/support/bazel_main.py",
+        deps = [":test_support"],
+    )
+    for name, files in FILES.items()
+]
