@@ -59,6 +59,7 @@ def calibrate_steps_per_execution(
     Raises:
         ValueError: If `target` is no time, the model is not compiled or is trained by several
             processes, or the data could not be read again afterwards, as a generator cannot.
+        RuntimeError: If Keras can train the model only with one step per execution.
 
     Example:
         >>> calibrate_steps_per_execution(model, x, y, target="30s", batch_size=128)

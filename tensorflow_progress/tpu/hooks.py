@@ -124,12 +124,15 @@ class IterationsPerLoopHook(tf.compat.v1.train.SessionRunHook):
     def begin(self) -> None:
         self._global_step = global_step_for(self)
         self._size = tf.compat.v1.placeholder(tf.int32, ())
-        self._load = self.loop_variable().assign(self._size, read_value=False)
+        self._variable = self.loop_variable()
+        self._load = self._variable.assign(self._size, read_value=False)
         if self._num_steps is not None:
             self._sizer.last_step = None
 
     def after_create_session(self, session: Any, coord: Any) -> None:
+        # A callable costs a fraction of `session.run`.
         self._read_step = session.make_callable(self._global_step)
+        self._read_size = session.make_callable(self._variable)
         self._step = int(self._read_step())
         if self._num_steps is not None and self._sizer.last_step is None:
             self._sizer.last_step = self._step + int(self._num_steps)
@@ -139,11 +142,11 @@ class IterationsPerLoopHook(tf.compat.v1.train.SessionRunHook):
             coord.request_stop()
 
     def before_run(self, run_context: Any) -> None:
-        # The step may have moved unseen: `after_run` is skipped when data ends in mid-loop.
-        expected = self._step
-        self._load_size(run_context.session)
-        if self._step != expected:
-            self._load_size(run_context.session)
+        # Either may have changed unseen: `after_run` is skipped when data ends in mid-loop, and
+        # on a TPU, TPUEstimator's own stop hook loads the variable too.
+        self._step = int(self._read_step())
+        if (size := self._sizer.next_size(self._step)) != self._read_size():
+            run_context.session.run(self._load, {self._size: size})
         self._started = self._clock()
 
     def after_run(self, run_context: Any, run_values: Any) -> None:
@@ -153,7 +156,3 @@ class IterationsPerLoopHook(tf.compat.v1.train.SessionRunHook):
         self._sizer.record(self._step - before, seconds)
         if not self._sizer.next_size(self._step):
             run_context.request_stop()
-
-    def _load_size(self, session: Any) -> None:
-        feed = {self._size: self._sizer.next_size(self._step)}
-        self._step = int(session.run([self._global_step, self._load], feed)[0])

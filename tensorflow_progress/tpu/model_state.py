@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.values import plain
 from .models import after_each_call, backend_of, is_keras_3, keras_of, set_steps_per_execution
 
 
@@ -30,7 +31,7 @@ class ModelState:
 
     def restore(self) -> None:
         for variable, value in self._values.values():
-            variable.assign(value)
+            variable.assign(value.copy())
 
 
 @contextlib.contextmanager
@@ -39,7 +40,7 @@ def untouched(model: Any) -> Iterator[ModelState]:
     state = ModelState(model)
     with contextlib.ExitStack() as undo:
         _keep_random_state(model, undo)
-        undo.callback(set_steps_per_execution, model, int(model.steps_per_execution))
+        undo.callback(set_steps_per_execution, model, plain(model.steps_per_execution))
         for name in ("history", "stop_training"):
             undo.callback(setattr, model, name, getattr(model, name, None))
         if is_keras_3(model) and not getattr(model._compile_loss, "built", True):

@@ -86,14 +86,25 @@ class Probe:
         timer = type("Timer", (_Timer, keras_of(model).callbacks.Callback), {})()
         timer.configure(size, self._state, self._clock)
         set_steps_per_execution(model, size)
-        with after_each_call(model, "train_step", self._note_batch):
-            model.fit(
-                **self._options,
-                epochs=_EXECUTIONS + 1,
-                validation_freq=INT32_MAX,
-                callbacks=[timer],
-                verbose=0,
-            )
+        # On JAX, a fit with `use_ema` leaves two variables on one buffer, and the next fit fails.
+        self._state.restore()
+        try:
+            with after_each_call(model, "train_step", self._note_batch):
+                model.fit(
+                    **self._options,
+                    epochs=_EXECUTIONS + 1,
+                    validation_freq=INT32_MAX,
+                    callbacks=[timer],
+                    verbose=0,
+                )
+        except Exception as error:
+            if size == 1:
+                raise
+            # As Keras 3 does under a MirroredStrategy with several replicas.
+            raise RuntimeError(
+                f"Keras trains this model with steps_per_execution=1, but fails with {size} "
+                f"({type(error).__name__}, above). The model is as it was; train it uncalibrated."
+            ) from error
         if steps := timer.params["steps"]:
             self.steps = steps
             self.stackable_steps = max(1, steps - self._ends_on_a_short_batch())

@@ -11,7 +11,7 @@ from typing import Any
 import tensorflow as tf
 from typeguard import typechecked
 
-from ..core.progress import Plan, Progress
+from ..core.progress import Outcome, Plan, Progress
 from ..core.series import Means
 from ..core.values import plain
 from ..monitor.engine import Engine
@@ -83,13 +83,13 @@ class ProgressHook(tf.compat.v1.train.SessionRunHook):
     def begin(self) -> None:
         if self._engine and self._engine.running:
             raise RuntimeError("This ProgressHook is in use; give each session its own.")
-        self._engine, self._alive = None, _session_is_open()
+        self._engine, self._fate = None, _fate_of_session()
         collection = tf.compat.v1.get_collection
         counters = collection(tf.compat.v1.GraphKeys.EVAL_STEP)
         self._evaluates = bool(counters) if self._evaluation is None else self._evaluation
         if self._evaluates:
             self._global_step = tf.compat.v1.train.get_global_step()
-            self._counter = counters[0] if counters else ()
+            self._counter = counters[0] if counters else None
         else:
             self._global_step = self._counter = global_step_for(self)
         named = dict(self._tensors or {})
@@ -100,7 +100,7 @@ class ProgressHook(tf.compat.v1.train.SessionRunHook):
 
     def after_create_session(self, session: Any, coord: Any) -> None:
         # Fetched along with the loop, the step could be a whole loop stale.
-        self._read = session.make_callable((self._counter, self._streaming))
+        self._read_counter = None if self._counter is None else session.make_callable(self._counter)
         global_step = 0 if self._global_step is None else int(session.run(self._global_step))
         self._step = 0 if self._evaluates else global_step
         self._means = Means()
@@ -117,7 +117,7 @@ class ProgressHook(tf.compat.v1.train.SessionRunHook):
             self._settings.reporters(global_step if self._evaluates else None),
             raw_metrics=not self._evaluates,
             clock=self._clock,
-            alive=self._alive,
+            fate=self._fate,
         )
         self._engine.start(plan)
 
@@ -130,8 +130,8 @@ class ProgressHook(tf.compat.v1.train.SessionRunHook):
         return tf.compat.v1.train.SessionRunArgs(self._fetches) if self._fetches else None
 
     def after_run(self, run_context: Any, run_values: Any) -> None:
-        counter, streaming = self._read()
-        step = self._step + 1 if isinstance(counter, tuple) else int(counter)
+        step = int(self._read_counter()) if self._read_counter else self._step + 1
+        streaming = run_context.session.run(self._streaming) if self._streaming else {}
         metrics = {name: plain(value) for name, value in (run_values.results or {}).items()}
         if self._evaluates:
             self._means.merge(Means([(step, 0.0, metrics)]))
@@ -163,12 +163,12 @@ def _element(name: str, tensor: Any) -> Any:
         raise ValueError(f"The metric {name!r} is no tensor of this graph: {error}") from None
 
 
-def _session_is_open() -> Callable[[], bool]:
+def _fate_of_session() -> Callable[[], Outcome | None]:
     """Watches the `MonitoredSession` that is calling, since no hook hears of an exception."""
     frame = inspect.currentframe()
     while frame and not hasattr(frame.f_locals.get("self"), "_is_closed"):
         frame = frame.f_back
     if frame is None:
-        return lambda: True
+        return lambda: None
     reference = weakref.ref(frame.f_locals["self"])
-    return lambda: (session := reference()) is not None and not session._is_closed()
+    return lambda: None if (session := reference()) and not session._is_closed() else "interrupted"

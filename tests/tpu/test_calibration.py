@@ -5,6 +5,7 @@ import pytest
 
 from tensorflow_progress import calibrate_steps_per_execution
 from tensorflow_progress.callbacks.framework import BACKEND, KERAS_3, keras
+from tensorflow_progress.core.values import plain
 from tests.support.models import BATCH, arrays, batches, tiny_model
 
 pytestmark = pytest.mark.skipif(BACKEND == "torch", reason="torch has no device loop")
@@ -18,7 +19,7 @@ def clock_of(model, per_step=0.1):
 
     def clock():
         nonlocal now
-        now += 0.001 + per_step * int(model.steps_per_execution)
+        now += 0.001 + per_step * plain(model.steps_per_execution)
         return now
 
     return clock
@@ -180,6 +181,39 @@ def test_an_optimizer_that_a_custom_step_builds_is_as_new():
     assert calibrate(model, *arrays(20), batch_size=BATCH) == 10
     assert model.inner.kernel.numpy().tolist() == [[1], [1], [1]]
     assert not any(v.numpy().any() for v in model.second.variables if "learning" not in v.name)
+
+
+def test_an_optimizer_with_a_moving_average():
+    model = tiny_model(optimizer=keras.optimizers.Adam(use_ema=True))
+    before = model.get_weights()
+    assert calibrate(model, *arrays(20), batch_size=BATCH) == 10
+    np.testing.assert_equal(model.get_weights(), before)
+
+
+@pytest.mark.skipif(BACKEND != "tensorflow", reason="Strategies are TensorFlow's")
+def test_a_model_whose_variables_are_mirrored():
+    import tensorflow as tf
+
+    with tf.distribute.MirroredStrategy(["CPU:0"]).scope():
+        model = tiny_model()
+    before = model.get_weights()
+    assert calibrate(model, *arrays(20), batch_size=BATCH) == 10
+    np.testing.assert_equal(model.get_weights(), before)
+
+
+def test_a_failure_with_several_steps_is_named_and_undone():
+    model = tiny_model()
+    before, clock = model.get_weights(), clock_of(model)
+
+    def failing_clock():
+        return clock() / (int(model.steps_per_execution) == 1)
+
+    with pytest.raises(RuntimeError, match=r"but fails with 10 \(ZeroDivisionError"):
+        calibrate_steps_per_execution(
+            model, *arrays(20), batch_size=BATCH, target="1s", clock=failing_clock
+        )
+    np.testing.assert_equal(model.get_weights(), before)
+    assert int(model.steps_per_execution) == 1
 
 
 def test_refuses_a_generator_and_takes_nothing_from_it():

@@ -100,6 +100,16 @@ def test_calls_that_do_not_train_leave_the_size_alone():
     assert log.steps[1::2] == [1, 3, 23, 123, 223, 300]
 
 
+def test_a_value_that_another_hook_loads_after_each_call_is_replaced():
+    loop, reset = device_loop(), IterationsPerLoopHook.loop_variable().assign(99)
+
+    class Reloading(v1.train.SessionRunHook):
+        def after_run(self, run_context, run_values):
+            run_context.session.run(reset)
+
+    assert train(loop, [IterationsPerLoopHook(10, last_step=23), Reloading()]) == [10, 20, 23]
+
+
 def test_the_loop_variable_is_local_and_makes_progress_with_no_hook():
     loop, variable = device_loop(), IterationsPerLoopHook.loop_variable()
     assert (variable.op.name, variable.dtype) == ("iterations_per_loop", tf.int32)

@@ -21,7 +21,7 @@ from .files import open_file
 METADATA = "metadata.json"
 MODEL_CONFIG = "config.json"
 MAX_METADATA_BYTES = 4 << 20
-_MAX_UNPACKED_CONFIG_BYTES = 64 << 20
+_MAX_UNPACKED_CONFIG_BYTES = 16 << 20
 _BLOCK = 1 << 20
 
 

@@ -4,7 +4,6 @@ JSON would turn a tuple into a list and the key `3` into `"3"`, and has no infin
 becomes `{"$": kind, "value": ...}`.
 """
 
-import logging
 import math
 import os
 import reprlib
@@ -49,8 +48,6 @@ def encode(value: Any, other: Callable[[Any], Any], depth: int = 0) -> Any:
         return _tagged("bytes", value.hex())
     if isinstance(value, os.PathLike):
         return _tagged("path", os.fspath(value))
-    if isinstance(value, logging.Logger):
-        return _tagged("logger", value.name)
     return inner(other(value))
 
 
@@ -86,8 +83,6 @@ def decode(value: Any, depth: int = 0) -> Any:
             return bytes.fromhex(text)
         case "path", str(text):
             return Path(text)
-        case "logger", str(name) if len(name) <= 1000:  # Each dot in a name makes another logger.
-            return logging.getLogger(name)
     raise ValueError(f"it holds a broken value of the kind {reprlib.repr(value[_TAG])}")
 
 

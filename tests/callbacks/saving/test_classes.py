@@ -1,7 +1,6 @@
 """Which callbacks can be saved, and what comes back of their configs."""
 
 import json
-import logging
 import math
 from pathlib import Path
 
@@ -107,7 +106,6 @@ def test_values_that_json_lacks_come_back_as_they_were_from_strict_json(path):
         "names": {"a", "b"},
         "folder": Path("é/x"),
         "raw": b"\xff",
-        "logger": logging.getLogger("train"),
         "lookalike": {"$": "tuple", "value": []},
     }
     array = np.array([[1, np.nan]], "float16")

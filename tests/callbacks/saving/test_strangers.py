@@ -178,6 +178,7 @@ def test_a_broken_record(path, record, message):
     [
         ({"colour": "red"}, "unexpected keyword argument 'colour'"),
         ({"update_per_second": "fast"}, "update_per_second"),
+        ({"metrics": ["loss", {}]}, "metrics must be a list of names"),
         ({"metrics_format": "{value.__class__}"}, "without attribute or index access"),
         ({"epoch_bar_format": "{n:999999999}"}, "width or precision"),
         ({"metrics": json.loads("[" * 40 + "]" * 40)}, "nested too deeply; the limit is 32"),
@@ -221,6 +222,18 @@ def test_a_member_that_understates_its_size_is_not_unpacked(path, method):
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 16 << 20
+
+
+def test_a_model_config_that_unpacks_to_too_much(path):
+    with_metadata(path, "{}", bytes(17 << 20), zipfile.ZIP_DEFLATED)
+    with pytest.raises(ValueError, match=r"config\.json has .* the limit is 16,777,216"):
+        load_model(path)
+
+
+def test_a_logger_name_that_would_fill_the_memory(path):
+    # `logging` keeps a string for each dot in a name: gigabytes, for this one.
+    with pytest.raises(ValueError, match=r"TrainingReport is refused.*logger"):
+        load_callbacks(with_callback(path, REPORT, logger="a." * 100_000))
 
 
 def test_damage_to_any_byte_gives_the_callbacks_or_an_error_that_names_the_file(path):
