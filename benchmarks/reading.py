@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import google_crc32c
@@ -152,11 +153,12 @@ def million(root: Path) -> Iterator[Row]:
         rust = min(rust_server(folder) for _ in range(3))
         yield Row(case, seconds, peer="Rust server", theirs=rust, at_least=3)
         yield Row(f"{case}: peak memory", megabytes, "MB", at_most=150)
-        if tensors:
-            continue  # tbparse finds no scalars in these.
         for peer, (imports, statement) in PYTHON_PEERS.items():
+            statement = statement.replace(").scalars", ").tensors") if tensors else statement
             theirs, _ = in_new_process(imports, statement, folder)
             yield Row(case, seconds, peer=peer, theirs=theirs, at_least=30)
+        if tensors:
+            continue
         larger = write(root / "larger", scalars(2_000_000, TAGS))
         yield Row("Read 10M scalars, against 1M", ours(larger)[0] / seconds, "times", at_most=11)
         reader = ScalarReader(larger)
@@ -164,9 +166,10 @@ def million(root: Path) -> Iterator[Row]:
         yield Row("Poll an idle log of 10M scalars", best_time(reader.poll, 20) * 1e3, "ms")
 
 
-def beside_plain_loop(case: str, path: Path, repeats: int = 3) -> Row:
+def beside_plain_loop(case: str, path: Path, repeats: int = 7) -> Row:
     readers: list[Callable] = [read_scalars, plain_loop]
-    mine, theirs = (best_time(lambda read=read: read(path), repeats) * 1e3 for read in readers)
+    turns = [[best_time(partial(read, path), 1) for read in readers] for _ in range(repeats)]
+    mine, theirs = np.min(turns, axis=0) * 1e3
     return Row(case, mine, "ms", "protobuf loop", theirs, at_least=1)
 
 

@@ -68,7 +68,8 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", DamagedFileWarning)
     with tempfile.TemporaryDirectory() as logs, tempfile.TemporaryDirectory() as corpus:
         write_seeds(Path(corpus))
-        options = ["-max_len=1500", "-timeout=20", "-rss_limit_mb=1000"]
+        # Under atheris's instrumentation, and only then, the process grows by 30 kB an input.
+        options = ["-max_len=1500", "-timeout=20", "-rss_limit_mb=8000", "-malloc_limit_mb=100"]
         atheris.Setup(
             [sys.argv[0], *options, *sys.argv[1:], corpus], lambda data: check(Path(logs), data)
         )

@@ -28,7 +28,7 @@ WALL_TIME_KEY = 0x09
 _RESET = np.uint32(0x9BE09BAB)
 
 _unpack_header = struct.Struct("<QI").unpack_from
-_unpack_trailer = struct.Struct("<I").unpack_from
+_unpack_trailer_and_header = struct.Struct("<IQI").unpack_from
 
 
 def payload_length(header: bytes) -> int | None:
@@ -42,13 +42,14 @@ def payload_length(header: bytes) -> int | None:
 def walk(data: Bytes, start: int, stop: int, most: int) -> list[int]:
     """The bounds of at most `most` records in `data[start:stop]`, checked one at a time."""
     view, bounds = data.data, [start]
+    length, stored = _unpack_header(view, start)
     for _ in range(most):
-        length, stored = _unpack_header(view, start)
         end = start + length + OVERHEAD
         if end > stop or stored != length_checksum(length):
             break
         payload = data[start + HEADER_SIZE : end - TRAILER_SIZE]
-        if mask(crc32c(payload)) != _unpack_trailer(view, end - TRAILER_SIZE)[0]:
+        trailer, length, stored = _unpack_trailer_and_header(view, end - TRAILER_SIZE)
+        if mask(crc32c(payload)) != trailer:
             break
         bounds.append(end)
         start = end
@@ -56,12 +57,12 @@ def walk(data: Bytes, start: int, stop: int, most: int) -> list[int]:
 
 
 def chain(data: Bytes, start: int, stop: int) -> Offsets:
-    """The bounds of records in `data[start:stop]`, with no Python work for each.
+    """The bounds of records in `data[start:stop]`, which follow another, with no work in Python.
 
     It guesses where records start, keeps the guesses that lead one to the next, and proves them
     with one CRC. It may stop early, and gives up if any record is damaged: `walk` finds which.
     """
-    words, lengths = at_every_byte(data, "<u4"), at_every_byte(data, "<i8")
+    lengths = at_every_byte(data, "<i8")
     starts = _likely_starts(data[start:stop]) + start
     if not len(starts) or starts[0] != start:
         return np.array([start])
@@ -77,12 +78,16 @@ def chain(data: Bytes, start: int, stop: int) -> Offsets:
     count = len(starts) if linked.all() else linked.argmin()
     bounds = np.concatenate([starts[:1], ends[:count]])
 
-    checksums = np.concatenate([starts[:count] + 8, ends[:count] - TRAILER_SIZE])
-    stored = words[checksums]
-    words[checksums] = unmask(stored) ^ _RESET
+    # Where two records meet lie four words: a payload's checksum, a length, and its checksum.
+    joints, places = at_every_byte(data, f"V{OVERHEAD}"), bounds - TRAILER_SIZE
+    stored = joints[places]
+    words = stored.copy().view("<u4").reshape(-1, 4)
+    for checksums in (words[1:, 0], words[:-1, 3]):
+        checksums[:] = unmask(checksums) ^ _RESET
+    joints[places] = words.view(joints.dtype).ravel()
     if crc32c(data[start : bounds[-1]]) == 0:
         return bounds
-    words[checksums] = stored
+    joints[places] = stored
     return bounds[:1]
 
 

@@ -16,6 +16,10 @@ PADDING = 512
 
 _NOTHING: Bytes = np.empty(0, np.uint8)
 
+# glibc keeps freed memory up to twice the largest block it has had back. With less, it would return
+# each window's temporary arrays to the system, and page faults would take a third of the time.
+np.empty(4 * WINDOW_SIZE, np.uint8)
+
 
 def at_every_byte(data: Bytes, dtype: DTypeLike) -> NDArray[Any]:
     """A view whose item `i` is the `dtype` that starts at byte `i`."""
