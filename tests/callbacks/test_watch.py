@@ -66,8 +66,9 @@ def test_a_fit_that_is_killed_and_resumed(tmp_path, start):
 
     first = start("-c", FIT, logs, 0, 4, stdin=subprocess.PIPE)
     assert shown(r"running +[0-4]/6 epochs")
-    # The training and validation files are each written up to a second late.
-    while sum(one.complete and "val_loss" in one.metrics for one in summarize(logs)[0].epochs) < 4:
+    # The training and validation files are each written up to a second late. A whole epoch has
+    # `loss`, `learning_rate` and `val_loss`.
+    while sum(len(one.metrics) == 3 for one in summarize(logs)[0].epochs) < 4:
         assert first.poll() is None
         time.sleep(0.1)
     first.kill()
