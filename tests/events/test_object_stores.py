@@ -3,9 +3,10 @@
 import itertools
 import os
 
+import fsspec
 import pytest
 
-from tensorflow_progress import EventWriter, ScalarReader, read_scalars
+from tensorflow_progress import EventWriter, Monitor, ScalarReader, read_scalars, summarize
 from tensorflow_progress.events.results import DamagedFileWarning
 from tensorflow_progress.events.writing.sinks import ObjectSink
 from tests.support.event_files import HEADER, losses, python, wait_until
@@ -69,6 +70,15 @@ def test_a_long_run_goes_on_in_new_objects(bucket, options, s3, monkeypatch):
     assert seen == run["loss"].steps.tolist() == list(range(60))
     assert len(run.files) == 3
     assert len({file.wall_time for file in run.files}) == 1
+
+
+def test_a_whole_run_is_logged_with_the_drivers_own_settings(bucket, options, monkeypatch):
+    monkeypatch.setitem(fsspec.config.conf, "s3", options)
+    with Monitor(steps=3, bar=False, log_dir=f"{bucket}/run", log_every=1) as monitor:
+        for _ in range(3):
+            monitor.step(loss=0.5)
+    assert read_scalars(bucket)["run/train"]["batch_loss"].values.tolist() == [0.5] * 3
+    assert [run.state for run in summarize(bucket)] == ["finished"]
 
 
 def test_two_writers_in_one_folder(bucket, options):
