@@ -16,14 +16,15 @@ from ..reporters.protocol import Reporter
 from ..reporters.report import ReportReporter, parse_time_limit
 from . import model_facts
 from .base import ProgressCallback, register
+from .framework import keras
 from .input_wait import InputTimer
 
 
 @register
-class TrainingReport(ProgressCallback):
+class TrainingReport(ProgressCallback, keras.callbacks.ProgbarLogger):
     """Logs a banner, a line every so often and after each epoch, and a closing summary.
 
-    Only the chief reports. Pass `verbose=0` to `fit`, unless `TQDMProgressBar` is in use too.
+    Only the chief reports. Keras adds no bar of its own beside it, which would run into its lines.
 
     Args:
         every: A number of steps, or a time such as "30s".
@@ -41,7 +42,7 @@ class TrainingReport(ProgressCallback):
 
     Example:
         >>> logger = init_logger("train", "train.log")
-        >>> model.fit(x, y, verbose=0, callbacks=[TrainingReport("1m", logger=logger)])
+        >>> model.fit(x, y, callbacks=[TrainingReport("1m", logger=logger)])
     """
 
     @typechecked

@@ -1,7 +1,6 @@
 """Drives a tracker and reporters from a run's events and a clock."""
 
 import math
-import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from operator import itemgetter
@@ -14,6 +13,7 @@ from ..core.values import plain
 from ..core.window import Window
 from ..reporters.protocol import Reporter
 from .displays import Displays
+from .locks import fork_safe_lock
 from .ticker import Ticker
 
 # Steps wait in a journal, and are worked through when there are this many or they are this old.
@@ -56,7 +56,7 @@ class Engine:
         self._raw_metrics = raw_metrics
         self._fate = fate
         self._begun = self.clock()
-        self._lock = threading.RLock()
+        self._lock = fork_safe_lock()
         self._displays = Displays(reporters, self._begun)
         self._tracker: Tracker | None = None
         self._final: Progress | None = None

@@ -16,8 +16,9 @@ def records(capsys):
 
 def test_the_banner_the_lines_and_the_summary(capsys):
     model = tiny_model(metrics=["mae"])
-    history = fit(model, [TrainingReport(5)], epochs=2, validation_data=arrays(2), verbose=0)
+    history = fit(model, [TrainingReport(5)], epochs=2, validation_data=arrays(2))
     text = capsys.readouterr().out
+    assert all(line[19:25] == " INFO " for line in text.splitlines())
     for fact in ("parameters  4 ", f"backend     {BACKEND}", "1 x CPU", "2 epochs of 10 steps"):
         assert fact in text
     assert "validation every epoch" in text and "input wait not measured" in text

@@ -5,8 +5,8 @@ from unittest import mock
 from tensorflow_progress import Monitor
 
 
-def train(clock, steps, seconds):
-    with Monitor(2, clock=clock) as monitor:
+def train(clock, steps, seconds, epochs=2):
+    with Monitor(epochs, clock=clock) as monitor:
         for _ in monitor.epochs():
             for _ in monitor.iterate(range(steps)):
                 clock.advance(seconds)
@@ -31,6 +31,12 @@ def test_a_log_gets_plain_lines(clock, capsys):
 def test_more_steps_in_the_same_time_make_no_more_lines(clock, capsys):
     train(clock, 20_000, 0.002)
     assert len(capsys.readouterr().err.splitlines()) == 6
+
+
+def test_quick_epochs_get_a_line_a_second_and_the_last_has_one(clock, capsys):
+    train(clock, 1, 0.0099, epochs=1000)
+    epochs = [line for line in capsys.readouterr().err.splitlines() if line.startswith("Epoch")]
+    assert len(epochs) == 50 + 10 + 1 and epochs[-1].startswith("Epoch 1000/1000")
 
 
 def test_a_closed_pipe_does_not_end_the_run(clock):

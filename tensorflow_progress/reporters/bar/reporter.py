@@ -14,6 +14,8 @@ from .terminal import TerminalView, is_terminal
 from .views import PlainView, View
 
 PLAIN_SECONDS = 30
+# A log gets this many lines for epochs and validations, and one more for each second of the run.
+PLAIN_BURST = 50
 
 
 class BarReporter(Reporter):
@@ -35,6 +37,8 @@ class BarReporter(Reporter):
         self._plain = not (in_notebook() or is_terminal(sys.stderr))
         seconds = max(1 / style.update_per_second, PLAIN_SECONDS if self._plain else 0)
         self.every = Interval(seconds, "seconds")
+        self._kept = 0
+        self._withheld: list[Line] = []
         # A log has no live line, so there a user's own format is always printed once.
         self._keeps_steps = style.show_epoch_progress and bool(
             style.leave_epoch_progress or (self._plain and style.epoch_bar_format)
@@ -65,14 +69,22 @@ class BarReporter(Reporter):
             progress.plan.validation_unit == "epochs" or progress.step == progress.steps
         )
         if self._keeps_steps and progress.validation and not in_epoch_line:
-            self._view.keep(self._layout.finished_validation(progress, progress.validation))
+            self._keep(self._layout.finished_validation(progress, progress.validation), progress)
 
     def end_epoch(self, progress: Progress) -> None:
         if self._keeps_steps:
-            self._view.keep(self._layout.finished_steps(progress))
+            self._keep(self._layout.finished_steps(progress), progress)
+
+    def _keep(self, lines: list[Line], progress: Progress) -> None:
+        limited = self._plain and not self._style.epoch_bar_format
+        if limited and self._kept >= PLAIN_BURST + progress.elapsed:
+            self._withheld = lines
+        else:
+            self._kept, self._withheld = self._kept + 1, []
+            self._view.keep(lines)
 
     def finish(self, progress: Progress) -> None:
-        lines: list[Line] = []
+        lines = self._withheld
         epoch_open = progress.epoch == progress.completed_epochs
         if self._keeps_steps and (epoch_open or (progress.epoch is None and not progress.epochs)):
             lines += self._layout.finished_steps(progress)
