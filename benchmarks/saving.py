@@ -1,6 +1,6 @@
 """Saving and loading a model with its callbacks, beside Keras's own, from 100 kB to 1 GB.
 
-It needs Linux, about 5 GB of memory, and 4 GB in the temporary folder.
+It needs Keras 3, Linux, about 5 GB of memory, and 3 GB in the temporary folder.
 """
 
 import os
@@ -47,7 +47,7 @@ def extra_megabytes(action: Callable[[], object]) -> float:
 def settled_time(action: Callable[[], object]) -> float:
     """The best time, with no earlier write still on its way to the disk."""
     times = []
-    for _ in range(3):
+    for _ in range(5):
         os.sync()
         times.append(best_time(action, 1))
     return min(times)

@@ -7,7 +7,7 @@ from typing import Any
 from ...events.storage import PathOrUrl
 from ..framework import keras
 from . import archive, files, record
-from .model_folder import save_to_folder
+from .model_writer import keras_metadata, write_model
 from .trust import LogDirs, check_imports, redirect_logs
 
 __all__ = ["attach_callbacks", "load_callbacks", "load_model", "save_model"]
@@ -33,12 +33,11 @@ def save_model(model: Any, path: PathOrUrl, callbacks: Iterable[Any]) -> None:
     """
     if not isinstance(model, keras.Model):
         raise TypeError(f"model must be a {keras.__name__}.Model; got a {type(model).__name__}.")
-    entries = record.describe(callbacks)
+    metadata = record.with_entries(keras_metadata(), record.describe(callbacks))
     if not model.built:
         warnings.warn("The model is not built, so it may have no weights to save.", stacklevel=2)
-    with files.replacing(path) as new, files.scratch_folder(new) as folder:
-        save_to_folder(model, folder)
-        archive.pack(folder, new, record.with_entries(archive.folder_metadata(folder), entries))
+    with files.replacing(path) as new:
+        write_model(model, new, metadata)
 
 
 def attach_callbacks(path: PathOrUrl, callbacks: Iterable[Any]) -> None:

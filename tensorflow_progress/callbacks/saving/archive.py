@@ -8,7 +8,7 @@ import json
 import os
 import shutil
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -22,7 +22,7 @@ METADATA = "metadata.json"
 MODEL_CONFIG = "config.json"
 MAX_METADATA_BYTES = 4 << 20
 _MAX_UNPACKED_CONFIG_BYTES = 16 << 20
-_BLOCK = 1 << 20
+BLOCK = 1 << 20
 
 
 @contextmanager
@@ -90,38 +90,13 @@ def read_model_config(archive: ZipFile) -> Any:
     return _read_json(archive, member, max(_MAX_UNPACKED_CONFIG_BYTES, member.compress_size))
 
 
-def folder_metadata(folder: Path) -> dict[str, Any]:
-    return dict(json.loads((folder / METADATA).read_bytes()))
-
-
-def pack(folder: Path, target: Path, metadata: Mapping[str, Any]) -> None:
-    """Writes the folder's files as an archive, with this metadata."""
-    members = (
-        (
-            ZipInfo.from_file(path, path.relative_to(folder), strict_timestamps=False),
-            path.open("rb"),
-        )
-        for path in sorted(folder.rglob("*"))
-        if path.is_file()
-    )
-    _write(target, metadata, members)
-
-
 def repack(source: ZipFile, target: Path, metadata: Mapping[str, Any]) -> None:
     """Writes a copy of the archive, with this metadata."""
-    members = map(source.getinfo, dict.fromkeys(source.namelist()))
-    _write(target, metadata, ((member, _open_member(source, member)) for member in members))
-
-
-def _write(
-    target: Path, metadata: Mapping[str, Any], members: Iterable[tuple[ZipInfo, IO[bytes]]]
-) -> None:
     with ZipFile(target, "x") as archive:
         archive.writestr(METADATA, json.dumps(metadata))
-        for member, source in members:
-            with source:
-                if member.filename != METADATA:
-                    copy = ZipInfo(member.filename, member.date_time)
-                    copy.file_size, copy.compress_type = member.file_size, member.compress_type
-                    with archive.open(copy, "w") as sink:
-                        shutil.copyfileobj(source, sink, _BLOCK)
+        for member in map(source.getinfo, dict.fromkeys(source.namelist())):
+            if member.filename != METADATA:
+                copy = ZipInfo(member.filename, member.date_time)
+                copy.file_size, copy.compress_type = member.file_size, member.compress_type
+                with _open_member(source, member) as data, archive.open(copy, "w") as sink:
+                    shutil.copyfileobj(data, sink, BLOCK)

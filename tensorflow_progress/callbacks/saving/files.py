@@ -57,15 +57,6 @@ def replacing(path: PathOrUrl) -> Iterator[Path]:
         raise OSError(error.errno, reason, os.fspath(path)) from error
 
 
-@contextmanager
-def scratch_folder(new: Path) -> Iterator[Path]:
-    """A temporary folder on the disk that has to hold `new` anyway."""
-    # Keras would turn a backslash into a slash, and so misplace the layers' assets.
-    beside = None if "\\" in new.as_posix() else new.parent
-    with tempfile.TemporaryDirectory(dir=beside) as folder:
-        yield Path(folder)
-
-
 def _model_store(path: PathOrUrl) -> LocalStore | RemoteStore:
     if not os.fspath(path).endswith(".keras"):
         raise ValueError(f"The path must end in .keras; got {os.fspath(path)!r}.")

@@ -15,7 +15,6 @@ from .trust import check_imports
 KEY = "tensorflow_progress"
 VERSION = 1
 MAX_CALLBACKS = 100
-_KERAS_METADATA_BYTES = 1024
 
 Entry = dict[str, Any]
 
@@ -36,7 +35,6 @@ def describe(callbacks: Iterable[Any]) -> list[Entry]:
     if problems:
         advice = "Or leave it out here, and add it to the callbacks after loading."
         raise ValueError("\n".join([*problems, f"{advice} Nothing was written."]))
-    with_entries({"": " " * _KERAS_METADATA_BYTES}, entries)
     return entries
 
 

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import resource
+import signal
 import tracemalloc
 import zipfile
 from contextlib import contextmanager
@@ -178,6 +179,16 @@ def test_a_full_disk_at_any_point_leaves_the_earlier_file(path):
             assert (raised.value.errno, raised.value.filename) == (errno.EFBIG, str(path))
             assert path.read_bytes() == earlier
             assert list(path.parent.iterdir()) == [path]
+
+
+def test_ctrl_c_in_mid_save_leaves_the_earlier_file(path):
+    model = tiny_model()
+    save_model(model, path, [TQDMProgressBar()])
+    earlier = path.read_bytes()
+    model.layers[-1].save_own_variables = lambda _: signal.default_int_handler(signal.SIGINT, None)
+    with pytest.raises(KeyboardInterrupt):
+        save_model(model, path, [])
+    assert (path.read_bytes(), list(path.parent.iterdir())) == (earlier, [path])
 
 
 def test_what_a_killed_save_left_goes_once_it_is_a_day_old(model, path, tmp_path):
