@@ -54,6 +54,8 @@ FILES = {
         args = files,
         legacy_create_init = False,
         main = "tests/support/bazel_main.py",
+        # A test of permissions gives up root, and Bazel's sandbox has no other user to become.
+        tags = ["no-sandbox"] if name == "events" else [],
         deps = [":test_support"],
     )
     for name, files in FILES.items()
