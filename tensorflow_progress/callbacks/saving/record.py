@@ -10,7 +10,7 @@ from ...core.formatting import printable
 from ..framework import keras
 from . import classes, values
 from .archive import MAX_METADATA_BYTES
-from .trust import check_imports
+from .trust import check_imports, check_logger_names
 
 KEY = "tensorflow_progress"
 VERSION = 1
@@ -119,7 +119,9 @@ def build(entry: Entry, custom_objects: Mapping[str, Any]) -> Any:
         # For what `from_config` deserializes. In Keras 3 even an empty scope hides the outer one.
         scope = keras.saving.custom_object_scope(dict(custom_objects))
         with scope if custom_objects else nullcontext():
-            return kind.from_config(config) if hasattr(kind, "from_config") else kind(**config)
+            callback = kind.from_config(config) if hasattr(kind, "from_config") else kind(**config)
+        check_logger_names(callback)
+        return callback
     except Exception as error:  # A constructor may raise anything.
         reason = printable(str(error)[:500]).rstrip(".")
         raise ValueError(f"the saved config of {kind.__name__} is refused: {reason}.") from error

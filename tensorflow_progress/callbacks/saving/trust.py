@@ -1,4 +1,4 @@
-"""What a stranger's file may not do: have a module imported, or send logs to another machine."""
+"""What a stranger's file may not do: have a module imported, send logs away, or fill the memory."""
 
 import os
 import re
@@ -10,10 +10,12 @@ from typing import Any
 from ...events.storage import PathOrUrl
 from ..event_summary import EventSummaryWriter
 from ..framework import keras
+from ..report import TrainingReport
 
 LogDirs = PathOrUrl | Mapping[str, PathOrUrl] | None
 # A URL, a chain of fsspec protocols, or a Windows share.
 _ELSEWHERE = re.compile(r"://|^\w+::|^[/\\]{2}|^[/\\]\?\?")
+_MAX_LOGGER_NAME = 1000
 _shown = reprlib.Repr()
 _shown.maxstring = 500
 
@@ -42,6 +44,13 @@ def _is_loaded(module: str) -> bool:
     if module.partition(".")[0] in ("keras", "tf_keras"):
         return True
     return module in sys.modules
+
+
+def check_logger_names(callback: Any) -> None:
+    """`logging` keeps a string for each dot in a name, so a long one takes gigabytes."""
+    for part in _parts(callback):
+        if isinstance(part, TrainingReport) and len(str(part.logger)) > _MAX_LOGGER_NAME:
+            raise ValueError(f"its logger's name is longer than {_MAX_LOGGER_NAME} characters.")
 
 
 def redirect_logs(callbacks: list[Any], log_dir: LogDirs) -> None:
