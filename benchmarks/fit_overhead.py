@@ -22,7 +22,7 @@ from common import Row, main, terminal
 ROUNDS = int(os.environ.get("ROUNDS", "40"))
 WIDTH = int(os.environ.get("WIDTH", "8"))
 PEER_ROUNDS = 8
-FIT_SECONDS = 0.4
+FIT_SECONDS = 1
 # Each of our cases, and its peer.
 CASES = {
     "TQDMProgressBar": "Keras's bar",

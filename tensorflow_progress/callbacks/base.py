@@ -33,6 +33,17 @@ class ProgressCallback(keras.callbacks.Callback):
     async_safe = True
     _given: Arguments
 
+    def __init_subclass__(cls) -> None:
+        """A user's own batch hooks are called as Keras would call them on a plain callback."""
+        super().__init_subclass__()
+        own = vars(cls)
+        for edge in ("begin", "end"):
+            hook = f"on_train_batch_{edge}"
+            if f"on_batch_{edge}" in own and hook not in own:
+                setattr(cls, hook, getattr(keras.callbacks.Callback, hook))
+        if "async_safe" not in own and any(name.endswith("batch_end") for name in own):
+            cls.async_safe = False
+
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         callback = super().__new__(cls)
         callback._given = args, kwargs
@@ -40,7 +51,7 @@ class ProgressCallback(keras.callbacks.Callback):
 
     def __init__(self) -> None:
         keras.callbacks.Callback.__init__(self)
-        self._supports_tf_logs = True
+        self._supports_tf_logs = self.async_safe
         self._forget_run()
 
     def _forget_run(self) -> None:
@@ -129,9 +140,14 @@ class ProgressCallback(keras.callbacks.Callback):
             self._epoch_start = model_facts.optimizer_steps(model)
             engine.last_step_may_be_short = True
 
+    def on_train_batch_begin(self, batch: int, logs: Logs = None) -> None:
+        """Spares each step the inherited hook's call of `on_batch_begin`."""
+
     def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
         # Under ParameterServerStrategy, `logs` is a value that a worker has yet to compute.
         self._train_step(batch + 1, logs.copy() if isinstance(logs, dict) else {})
+
+    on_batch_end = on_train_batch_end
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
         if engine := self._running("fit"):

@@ -18,8 +18,8 @@ from .ticker import Ticker
 
 # Steps wait in a journal, and are worked through when there are this many or they are this old.
 _BATCH_STEPS = 4096
-_BATCH_SECONDS = 0.25
-_SHORTEST_TICK = 0.01
+_BATCH_SECONDS = 0.5
+_SHORTEST_TICK, _LONGEST_TICK = 0.01, 0.25
 _T = TypeVar("_T")
 
 
@@ -70,8 +70,8 @@ class Engine:
         self._validated: dict[str, Any] = {}
         self._ticker = None
         if clock is None:
-            period = min([_BATCH_SECONDS, self._displays.next_due()[1] - self._begun])
-            self._ticker = Ticker(max(period, _SHORTEST_TICK), self.poll, self.abandon)
+            period = min(_LONGEST_TICK, self._displays.next_due()[1] - self._begun)
+            self._ticker = Ticker(max(period, _SHORTEST_TICK), self._tick, self.abandon)
 
     @property
     def started(self) -> bool:
@@ -234,6 +234,11 @@ class Engine:
     def abandon(self) -> None:
         """Ends a run whose loop will not call `finish`."""
         self.finish(self._fate() or "interrupted")
+
+    def _tick(self) -> None:
+        # While steps keep coming they do the polling, which is cheaper than a second thread's.
+        if self.running and self.clock() >= self._due_time:
+            self.poll()
 
     def _caught_up(self) -> Tracker | None:
         """The tracker with every step so far applied, or `None` if no run is on."""

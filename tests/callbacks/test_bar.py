@@ -1,6 +1,7 @@
 """The interface of TensorFlow Addons' bar, and where the bar can be drawn."""
 
 import inspect
+import threading
 
 import pytest
 from typeguard import TypeCheckError
@@ -82,6 +83,22 @@ def test_a_subclass_may_word_the_metrics(keras_clock, capsys):
 
     drive(Shouting(metrics=["acc"]), keras_clock)
     assert "4.0s  ACC: 1.0000\n" in capsys.readouterr().err
+
+
+def test_a_subclass_with_the_batch_hooks_of_addons_is_called_in_step_with_the_loop():
+    calls = []
+
+    class Noting(TQDMProgressBar):
+        def on_batch_begin(self, batch, logs=None):
+            calls.append(batch)
+
+        def on_batch_end(self, batch, logs=None):
+            super().on_batch_end(batch, {**logs, "note": 1})
+            calls.append((threading.current_thread(), self.progress.metrics["note"]))
+
+    fit(tiny_model(), [Noting()], steps=2)
+    ended = threading.current_thread(), 1
+    assert calls == [0, ended, 1, ended]
 
 
 def test_a_display_that_fails_is_said_once_and_training_goes_on(capsys):
