@@ -23,7 +23,7 @@ class Row(NamedTuple):
 
     @property
     def ratio(self) -> float | None:
-        return None if self.theirs is None or self.ours <= 0 else self.theirs / self.ours
+        return None if min(self.ours, self.theirs or 0) <= 0 else self.theirs / self.ours
 
     @property
     def met(self) -> bool:

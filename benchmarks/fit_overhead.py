@@ -21,13 +21,13 @@ from common import Row, main, terminal
 
 ROUNDS = int(os.environ.get("ROUNDS", "40"))
 WIDTH = int(os.environ.get("WIDTH", "8"))
-PEER_ROUNDS = 8
+PEER_ROUNDS = 3
 FIT_SECONDS = 1
 # Each of our cases, and its peer.
 CASES = {
     "TQDMProgressBar": "Keras's bar",
     "EventSummaryWriter(every=1)": "Keras's TensorBoard",
-    "all three callbacks, every=1": "tqdm.keras",
+    "all three callbacks, every=1": "Keras's TensorBoard",
     "nothing (the noise)": "",
 }
 
@@ -35,7 +35,6 @@ CASES = {
 def measure(folder: str) -> dict[str, float]:
     import keras
     import numpy as np
-    from tqdm.keras import TqdmCallback
 
     from tensorflow_progress import EventSummaryWriter, TQDMProgressBar, TrainingReport
 
@@ -63,16 +62,14 @@ def measure(folder: str) -> dict[str, float]:
     fits = {
         "silent": lambda: fit(steps, []),
         "nothing (the noise)": lambda: fit(steps, []),
+        "Keras's bar": lambda: fit(steps, [], verbose=1),
         "TQDMProgressBar": lambda: fit(steps, [TQDMProgressBar()]),
         "EventSummaryWriter(every=1)": lambda: fit(steps, [EventSummaryWriter(folder, every=1)]),
         "all three callbacks, every=1": lambda: fit(
             steps, [TQDMProgressBar(), TrainingReport(), EventSummaryWriter(folder, every=1)]
         ),
     }
-    peers = {
-        "Keras's bar": lambda: fit(steps, [], verbose=1),
-        "tqdm.keras": lambda: fit(steps, [TqdmCallback(verbose=2)]),
-    }
+    peers = {}  # So far off that a few rounds tell.
     if find_spec("tensorflow"):  # It writes with TensorFlow on any backend.
         peers["Keras's TensorBoard"] = lambda: fit(
             steps, [keras.callbacks.TensorBoard(folder, update_freq=1, write_graph=False)]

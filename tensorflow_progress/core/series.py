@@ -1,24 +1,25 @@
-"""Steps as they were reported, and each metric's series and mean over them."""
+"""Each metric's series and mean over some steps."""
 
 from collections.abc import Iterator, Sequence
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
+from .steps import Metrics
 from .values import numbers, plain
 
-Step = tuple[int, float, dict[str, Any]]  # The step reached, when, and its metrics.
 
-
-def series(steps: Sequence[Step]) -> Iterator[tuple[str, Sequence[Step], list[Any]]]:
-    """Each metric's name, the steps that have it, and its plain values there."""
-    for name in dict.fromkeys(chain.from_iterable([step[2] for step in steps])):
+def series(steps: Sequence[Metrics]) -> Iterator[tuple[str, list[int] | slice, list[Any]]]:
+    """Each metric's name, the indices of the steps that have it, and its plain values there."""
+    for name in dict.fromkeys(chain.from_iterable(steps)):
+        having: list[int] | slice = slice(None)
         try:
-            having, values = steps, [step[2][name] for step in steps]
+            values = list(map(itemgetter(name), steps))
         except KeyError:
-            having = [step for step in steps if name in step[2]]
-            values = [step[2][name] for step in having]
+            having = [index for index, step in enumerate(steps) if name in step]
+            values = [steps[index][name] for index in having]
         if set(map(type, values)) != {float}:
             values = list(map(plain, values))
         yield name, having, values
@@ -27,7 +28,7 @@ def series(steps: Sequence[Step]) -> Iterator[tuple[str, Sequence[Step], list[An
 class Means:
     """The mean of each metric. One that has no mean, such as a string, keeps its latest value."""
 
-    def __init__(self, steps: Sequence[Step] = ()) -> None:
+    def __init__(self, steps: Sequence[Metrics] = ()) -> None:
         self._sums: dict[str, tuple[Any, int]] = {}  # A count of 0 marks a latest value.
         for name, _, values in series(steps):
             if len(values) > 1 and (array := numbers(values)) is not None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from .eta import Estimator, Position
 from .progress import Outcome, Phase, Plan, Progress, TimeShares
-from .series import Step
+from .steps import Steps
 from .validations import ValidationSet
 
 
@@ -68,24 +68,18 @@ class Tracker:
         self._epoch_validation = 0.0
         self.metrics = {}
 
-    def take(self, steps: list[Step]) -> list[Step]:
-        """Applies ended steps, which are in order, and returns them with their true positions."""
-        if not steps:
-            return steps
+    def take(self, steps: Steps) -> None:
+        """Applies at least one ended step, and corrects the last one's number if need be."""
+        numbers, total = steps.numbers, self._total
         # Keras 3 counts a short last execution as a whole one.
-        total = self._total
-        last, time, metrics = steps[-1]
-        if total and last > total:
-            before = steps[-2][0] if len(steps) > 1 else self.step
-            if before < total:
-                steps[-1] = total, time, metrics
-        if steps[-1][0] > self.step:
-            self.metrics = metrics
+        if total and (numbers[-2] if len(numbers) > 1 else self.step) < total < numbers[-1]:
+            numbers[-1] = total
+        if numbers[-1] > self.step:
+            self.metrics = steps.metrics[-1]
         first = not self._stepped
         if first:
-            self._advance(steps[0][1], steps[0][0], 1)
-        self._advance(time, steps[-1][0], len(steps) - first)
-        return steps
+            self._advance(steps.times[0], numbers[0], 1)
+        self._advance(steps.times[-1], numbers[-1], len(steps) - first)
 
     def _advance(self, now: float, step: int, executions: int) -> None:
         steps, seconds = step - self.step, max(0.0, now - self._mark)

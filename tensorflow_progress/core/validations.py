@@ -1,11 +1,10 @@
 """What validation costs and how often it comes, for the time left."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from .pace import Pace
 from .progress import Plan, Validation
-from .series import Step
+from .steps import Steps
 from .values import plain
 
 # Until one has been timed: a forward pass is about a third of a training step.
@@ -78,7 +77,7 @@ class ValidationSet:
         self.begun = self._first_time = self._last_time = now
         self.metrics = {}
 
-    def take(self, steps: Sequence[Step]) -> None:
+    def take(self, steps: Steps) -> None:
         """Applies ended steps, which are in order."""
         for step, time, metrics in (steps[0], steps[-1]):
             step = min(step, self._planned_steps or step)

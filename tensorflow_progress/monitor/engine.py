@@ -3,11 +3,11 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from operator import itemgetter
 from typing import Any, TypeVar
 
 from ..core.progress import FETCH, ITERATION, Outcome, Plan, Progress
-from ..core.series import Means, Step
+from ..core.series import Means
+from ..core.steps import Steps
 from ..core.tracker import Tracker
 from ..core.values import plain
 from ..core.window import Window
@@ -60,9 +60,9 @@ class Engine:
         self._displays = Displays(reporters, self._begun)
         self._tracker: Tracker | None = None
         self._final: Progress | None = None
-        self._journal: list[Step] = []
-        self._validation_journal: list[Step] = []
-        self._unconfirmed: list[Step] = []
+        self._journal: list[Any] = []  # Flat, as `Steps.take_from` reads it.
+        self._validation_journal: list[Any] = []
+        self._unconfirmed = Steps()
         self._due_step = self._due_time = -math.inf
         self._timings: dict[str, tuple[float, int]] = {}
         self._epoch_window = Window({})
@@ -121,7 +121,7 @@ class Engine:
     def step(self, step: int, metrics: dict[str, Any]) -> None:
         """`step` steps of this epoch, or of a run with no epochs, are done. Keeps `metrics`."""
         now = self.clock()
-        self._journal.append((step, now, metrics))
+        self._journal.extend((step, now, metrics))
         if now >= self._due_time or step >= self._due_step:
             self.poll()
 
@@ -130,7 +130,7 @@ class Engine:
         with self._lock:
             if tracker := self._caught_up():
                 tracker.step = step
-                self._unconfirmed = [(step, *rest[1:]) for rest in self._unconfirmed]
+                self._unconfirmed.numbers = [step] * len(self._unconfirmed)
 
     def rewind(self, step: int) -> None:
         """The run goes on from `step`, as after a restore from a checkpoint."""
@@ -163,8 +163,8 @@ class Engine:
     def validation_step(self, step: int, metrics: dict[str, Any]) -> None:
         """`step` steps of the validation in progress are done. Keeps `metrics`."""
         now = self.clock()
-        self._validation_journal.append((step, now, metrics))
-        if now >= self._due_time or len(self._validation_journal) >= _BATCH_STEPS:
+        self._validation_journal.extend((step, now, metrics))
+        if now >= self._due_time or len(self._validation_journal) >= 3 * _BATCH_STEPS:
             self.poll()
 
     def end_validation(self, metrics: Mapping[str, Any] | None = None) -> None:
@@ -181,7 +181,7 @@ class Engine:
         """Ends the epoch, with these results if they are not those of its steps."""
         with self._lock:
             if tracker := self._caught_up():
-                self._record(tracker, [])
+                self._record(tracker, Steps())
                 tracker.end_epoch(self.clock())
                 means = self._epoch_window.means.result() or tracker.metrics
                 tracker.metrics = dict(metrics or {**means, **self._validated})
@@ -219,7 +219,7 @@ class Engine:
             self._final = Progress(phase="ended", outcome=outcome or "finished")
             try:
                 if tracker:
-                    self._record(tracker, [])
+                    self._record(tracker, Steps())
                     outcome = outcome or ("finished" if tracker.complete else "stopped")
                     tracker.finish(self.clock(), outcome)
                     tracker.metrics = metrics or tracker.metrics
@@ -245,25 +245,28 @@ class Engine:
         tracker = self._tracker
         if tracker is None or self._final:
             return None
-        if steps := tracker.take(_drain(self._journal)):
+        if steps := Steps.take_from(self._journal):
+            tracker.take(steps)
             self._timings[ITERATION] = tracker.timed_seconds, tracker.timed_steps
             if self._raw_metrics:
-                means = Means(steps)
+                means = Means(steps.metrics)
                 for window in (self._epoch_window, *(d.window for d in self._displays)):
                     window.means.merge(means)
-            unsure = self.last_step_may_be_short and tracker.steps is None
-            last = [steps.pop()] if unsure else []
-            self._record(tracker, steps)
-            self._unconfirmed = last
-        if (steps := _drain(self._validation_journal)) and tracker.validation:
+            if self.last_step_may_be_short and tracker.steps is None:
+                self._record(tracker, steps.pick(range(len(steps) - 1)))
+                self._unconfirmed = steps.pick([-1])
+            else:
+                self._record(tracker, steps)
+        if (steps := Steps.take_from(self._validation_journal)) and tracker.validation:
             tracker.validation.take(steps)
             if self._raw_metrics:
-                self._validation_means.merge(Means(steps))
+                self._validation_means.merge(Means(steps.metrics))
                 tracker.validation.metrics = self._validation_means.result()
         return tracker
 
-    def _record(self, tracker: Tracker, steps: list[Step]) -> None:
-        steps, self._unconfirmed = self._unconfirmed + steps, []
+    def _record(self, tracker: Tracker, steps: Steps) -> None:
+        if self._unconfirmed:
+            steps, self._unconfirmed = self._unconfirmed + steps, Steps()
         if steps:
             time_offset = self._wall_clock() - self.clock()
             self._displays.tell_all("record", steps, tracker.step_offset, time_offset)
@@ -273,11 +276,3 @@ class Engine:
         if "metrics" not in measured:
             measured["metrics"] = {name: plain(value) for name, value in tracker.metrics.items()}
         return tracker.snapshot(self.clock(), self._wall_clock(), **measured)
-
-
-def _drain(journal: list[Step]) -> list[Step]:
-    """Takes what is in the journal, in order of step, while other threads may add to it."""
-    steps = journal.copy()
-    del journal[: len(steps)]
-    steps.sort(key=itemgetter(0))
-    return steps

@@ -1,7 +1,7 @@
 """Writes a run as TensorBoard event files, laid out as `keras.callbacks.TensorBoard`'s are."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from typing import Any
 
@@ -9,7 +9,8 @@ import numpy as np
 
 from ..core.intervals import Interval, Trigger
 from ..core.progress import VALIDATION_PREFIX, Progress
-from ..core.series import Step, series
+from ..core.series import series
+from ..core.steps import Steps
 from ..core.values import numbers
 from ..events import run_record
 from ..events.writer import EventWriter
@@ -67,24 +68,22 @@ class EventReporter(Reporter):
         )
         self.update(progress)
 
-    def record(self, steps: Sequence[Step], step_offset: int, time_offset: float) -> None:
+    def record(self, steps: Steps, step_offset: int, time_offset: float) -> None:
         if not self._trains:
             return
         if self._batch_interval != (1, "count"):
             if self._batch_trigger is None:
                 # The first step is due by time, and by count if it reaches a multiple.
-                before = step_offset + steps[0][0] - 1
+                before = step_offset + steps.numbers[0] - 1
                 self._batch_trigger = Trigger(self._batch_interval, before, -np.inf)
             fires = self._batch_trigger.fires
-            steps = [step for step in steps if fires(step_offset + step[0], step[1])]
-        located = None
-        for name, having, values in series(steps):
-            if having is not located:
-                located = having
-                positions = np.array([step[0] for step in having]) + step_offset
-                times = np.array([step[1] for step in having]) + time_offset
+            ends = enumerate(zip(steps.numbers, steps.times, strict=True))
+            steps = steps.pick(i for i, (step, time) in ends if fires(step_offset + step, time))
+        positions = np.array(steps.numbers) + step_offset
+        times = np.array(steps.times) + time_offset
+        for name, having, values in series(steps.metrics):
             for tag, column in _columns(f"batch_{name}", values):
-                self._writer().add_series(tag, column, positions, times)
+                self._writer().add_series(tag, column, positions[having], times[having])
 
     def update(self, progress: Progress) -> None:
         if not self._trains:

@@ -1,11 +1,10 @@
 """What the engine tells a display."""
 
 import math
-from collections.abc import Sequence
 
 from ..core.intervals import Interval
 from ..core.progress import Progress
-from ..core.series import Step
+from ..core.steps import Steps
 
 
 class Reporter:
@@ -25,7 +24,7 @@ class Reporter:
     def start(self, progress: Progress) -> None:
         """The run has begun, and no step has ended."""
 
-    def record(self, steps: Sequence[Step], step_offset: int, time_offset: float) -> None:
+    def record(self, steps: Steps, step_offset: int, time_offset: float) -> None:
         """These training steps have ended. The offsets give global steps and Unix times."""
 
     def update(self, progress: Progress) -> None:

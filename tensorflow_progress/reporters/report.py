@@ -4,7 +4,7 @@ import contextlib
 import logging
 import math
 import reprlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..core.formatting import (
@@ -16,7 +16,7 @@ from ..core.formatting import (
 )
 from ..core.intervals import Interval, parse_interval
 from ..core.progress import Progress
-from ..core.series import Step
+from ..core.steps import Steps
 from ..core.values import plain
 from ..logs import VERBATIM, console_logger
 from .protocol import Reporter
@@ -81,10 +81,11 @@ class ReportReporter(Reporter):
         if progress.plan.task == "fit":
             self._log(self._words.banner(progress, self._facts()))
 
-    def record(self, steps: Sequence[Step], step_offset: int, time_offset: float) -> None:
+    def record(self, steps: Steps, step_offset: int, time_offset: float) -> None:
         # A NaN nearly always lasts; one that does not will show in the next report's mean.
-        if "nan" not in self._warned and _broken_loss(steps[-1][2]):
-            step, time, metrics = next(step for step in steps if _broken_loss(step[2]))
+        if "nan" not in self._warned and _broken_loss(steps.metrics[-1]):
+            first = next(i for i, metrics in enumerate(steps.metrics) if _broken_loss(metrics))
+            step, time, metrics = steps[first]
             at = Progress(global_step=step_offset + step, wall_time=time + time_offset)
             self._check_losses(metrics, at)
 

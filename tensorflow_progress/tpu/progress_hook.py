@@ -134,7 +134,7 @@ class ProgressHook(tf.compat.v1.train.SessionRunHook):
         streaming = run_context.session.run(self._streaming) if self._streaming else {}
         metrics = {name: plain(value) for name, value in (run_values.results or {}).items()}
         if self._evaluates:
-            self._means.merge(Means([(step, 0.0, metrics)]))
+            self._means.merge(Means([metrics]))
             metrics = self._means.result()
         self._report(step, {**metrics, **streaming})
 

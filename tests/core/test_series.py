@@ -7,7 +7,7 @@ from tensorflow_progress.core.series import Means
 
 
 def means(*metrics):
-    return Means([(index, 0.0, each) for index, each in enumerate(metrics)])
+    return Means(metrics)
 
 
 @given(st.lists(st.lists(st.floats(-1e6, 1e6), min_size=1, max_size=5), min_size=1, max_size=5))

@@ -26,6 +26,14 @@ def test_how_often_steps_are_written(clock, tmp_path, every, steps):
     assert series.values.tolist() == [(step - 1) % 10 for step in steps]
 
 
+def test_a_metric_that_only_some_steps_have(clock, tmp_path):
+    with Monitor(bar=False, clock=clock, log_dir=tmp_path, log_every=1) as monitor:
+        for step in range(1, 7):
+            monitor.step({"norm": step} if step % 3 == 0 else {}, loss=1.0)
+    series = read_scalars(tmp_path)["train"]["batch_norm"]
+    assert series.steps.tolist() == series.values.tolist() == [3, 6]
+
+
 def test_epochs_and_progress(clock, tmp_path):
     train(clock, tmp_path)
     logged = read_scalars(tmp_path)["train"]

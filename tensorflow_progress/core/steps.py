@@ -1,0 +1,49 @@
+"""Steps that have ended, many at a time."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+Metrics = dict[str, Any]
+
+
+@dataclass
+class Steps:
+    """The step that each execution reached, when, and with what metrics; in order of step.
+
+    They are columns because an object for each step would outlive the garbage collector's young
+    generations, and so bring on full collections, each of which walks all of TensorFlow.
+    """
+
+    numbers: list[int] = field(default_factory=list)
+    times: list[float] = field(default_factory=list)
+    metrics: list[Metrics] = field(default_factory=list)
+
+    @classmethod
+    def take_from(cls, journal: list[Any]) -> "Steps":
+        """Empties a flat list of number, time, metrics, ..., which other threads may add to."""
+        flat = journal.copy()
+        del journal[: len(flat)]
+        steps = cls(flat[0::3], flat[1::3], flat[2::3])
+        if sorted(steps.numbers) == steps.numbers:
+            return steps
+        return steps.pick(sorted(range(len(steps)), key=steps.numbers.__getitem__))
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, index: int) -> tuple[int, float, Metrics]:
+        return self.numbers[index], self.times[index], self.metrics[index]
+
+    def __add__(self, later: "Steps") -> "Steps":
+        return Steps(
+            self.numbers + later.numbers, self.times + later.times, self.metrics + later.metrics
+        )
+
+    def pick(self, indices: Iterable[int]) -> "Steps":
+        indices = list(indices)
+        return Steps(
+            [self.numbers[index] for index in indices],
+            [self.times[index] for index in indices],
+            [self.metrics[index] for index in indices],
+        )
