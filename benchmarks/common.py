@@ -23,6 +23,8 @@ class Row(NamedTuple):
 
     @property
     def ratio(self) -> float | None:
+        if self.unit == "%" and self.at_most:  # An overhead, whose divisor may be mere noise.
+            return None
         return None if min(self.ours, self.theirs or 0) <= 0 else self.theirs / self.ours
 
     @property

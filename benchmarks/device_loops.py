@@ -124,14 +124,19 @@ def calibration() -> Iterator[Row]:
     yield Row("Calibrating it", seconds)
 
     endless = tf.data.Dataset.from_tensor_slices((x, x[:, :1])).batch(4).cache().repeat()
+    error = float(np.median([calibration_error(model, endless) for _ in range(5)]))
+    yield Row('Calibrated to "2s": error of an execution, median of 5', error, "%", at_most=25)
+
+
+def calibration_error(model: keras.Model, endless: tf.data.Dataset) -> float:
+    """In percent. It includes the drift of the machine's own pace."""
     size = calibrate_steps_per_execution(model, endless, target="2s", steps_per_epoch=720_720)
     ends: list[float] = []
     timer = keras.callbacks.LambdaCallback(
         on_train_batch_end=lambda batch, logs: ends.append(time.perf_counter())
     )
-    model.fit(endless, steps_per_epoch=6 * size, callbacks=[timer], shuffle=False, verbose=0)
-    error = abs(float(np.median(np.diff(ends))) / 2 - 1) * 100
-    yield Row('Calibrated to "2s": error of an execution', error, "%", at_most=25)
+    model.fit(endless, steps_per_epoch=4 * size, callbacks=[timer], shuffle=False, verbose=0)
+    return abs(float(np.median(np.diff(ends))) / 2 - 1) * 100
 
 
 def run() -> Iterator[Row]:

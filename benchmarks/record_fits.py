@@ -6,6 +6,7 @@ Each is a `.json.gz` of `{"params": ..., "events": [[seconds, hook, index], ...]
 """
 
 import gzip
+import itertools
 import json
 import sys
 import tempfile
@@ -74,11 +75,9 @@ def scenarios(folder):
         return model or dense(), {"x": x, "y": y, "epochs": epochs, **options}
 
     def slowing():
-        start = time.perf_counter()
-        return fit(callbacks=[sleeps("on_train_batch_end", lambda _: slow_after(start + 8))])
-
-    def slow_after(moment):
-        return 0.002 * (time.perf_counter() > moment)
+        done = itertools.count()
+        slow = sleeps("on_train_batch_end", lambda _: 0.002 * (next(done) > 3000))
+        return fit(epochs=14, callbacks=[slow])
 
     def checkpoint(**options):
         return keras.callbacks.ModelCheckpoint(f"{folder}/model.keras", **options)

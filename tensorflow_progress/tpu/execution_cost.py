@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 # A shorter execution is too noisy to extrapolate from, so probes aim well above it.
-_RELIABLE_SECONDS = 0.05
+_RELIABLE_SECONDS = 0.2
 _AIM_SECONDS = 0.3
 _GROWTH = 10
 # An execution that has become this much longer is mostly steps, not overhead.
