@@ -127,9 +127,12 @@ class EventWriter:
         self._put(b"")  # If this raises, the record is not left behind in the backlog.
         self._put(self._backlog.rows_for(record))
 
-    def flush(self) -> None:
-        """Returns once everything added so far is in the file."""
-        self._spool.flush()
+    def flush(self, *, wait: bool = True) -> None:
+        """Writes everything added so far; unless `wait` is false, before it returns."""
+        if wait:
+            self._spool.flush()
+        else:
+            self._spool.hurry()
 
     def close(self) -> None:
         """Flushes, closes the file and ends the thread. A second call does nothing."""

@@ -18,6 +18,7 @@ from .protocol import Reporter
 
 DEFAULT_EVERY = "1s"
 _PULSE_SECONDS = 5
+_QUICK_EPOCH_SECONDS = 0.5
 
 
 class EventReporter(Reporter):
@@ -120,6 +121,10 @@ class EventReporter(Reporter):
         self._write(run_record.VALIDATION_FOLDER, validation, epoch, progress)
         self._write(run_record.TRAIN_FOLDER, training, epoch, progress)
         self.update(progress)
+        # A checkpoint may follow, after which a resumed run would not log this epoch again.
+        if progress.epoch_elapsed > _QUICK_EPOCH_SECONDS:
+            for writer in self._writers.values():
+                writer.flush(wait=False)
 
     def finish(self, progress: Progress) -> None:
         if self._evaluation_step is not None and progress.outcome in ("finished", "stopped"):

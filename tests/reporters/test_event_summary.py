@@ -1,8 +1,10 @@
 import shutil
+from functools import partial
 
 import pytest
 
-from tensorflow_progress import Monitor, read_scalars
+from tensorflow_progress import EventWriter, Monitor, ScalarReader, read_scalars
+from tensorflow_progress.reporters import event_summary
 
 
 def train(clock, log_dir, steps=10, **options):
@@ -41,6 +43,17 @@ def test_epochs_and_progress(clock, tmp_path):
     assert logged["progress/epoch_seconds"].values.tolist() == [10, 10]
     eta = logged["progress/eta_seconds"]
     assert (eta.steps + eta.values).tolist() == [20] * len(eta.steps)
+
+
+def test_an_epoch_is_written_without_the_usual_delay(clock, tmp_path, monkeypatch):
+    monkeypatch.setattr(event_summary, "EventWriter", partial(EventWriter, flush_seconds=86400))
+    with Monitor(1, bar=False, clock=clock, log_dir=tmp_path) as monitor:
+        for _ in monitor.epochs():
+            for _ in monitor.iterate([0]):
+                clock.advance(1)
+                monitor.step(loss=1.0)
+        polls = (ScalarReader(tmp_path).poll() for _ in range(100_000))
+        assert any("epoch_loss" in runs.get("train", ()) for runs in polls)
 
 
 def test_a_relative_folder_stays_put_when_the_program_changes_directory(

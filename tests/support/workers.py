@@ -23,6 +23,12 @@ def displays(folder):
     ]
 
 
+def epochs_logged(folder):
+    """In `train` and `validation` together."""
+    runs = progress.ScalarReader(f"{folder}/fit").poll().values()
+    return sum(len(run["epoch_loss"].steps) for run in runs if "epoch_loss" in run)
+
+
 def fit(strategy, folder, dies_in=None):
     import tensorflow as tf
 
@@ -31,7 +37,7 @@ def fit(strategy, folder, dies_in=None):
     def die(self, epoch, logs=None):
         if str(epoch) == dies_in and not progress.is_chief():
             # Nothing else says when the chief's log has reached the disk.
-            while progress.summarize(f"{folder}/fit")[0].completed_epochs < epoch:
+            while epochs_logged(folder) < 2 * epoch:
                 time.sleep(0.1)
             os.kill(os.getpid(), signal.SIGKILL)
 

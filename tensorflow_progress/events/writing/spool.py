@@ -77,6 +77,11 @@ class Spool:
             self._error = None
             raise error
 
+    def hurry(self) -> None:
+        """Has the thread write now rather than after the delay."""
+        if self._backlog and not self._closed:
+            self._requests.put((False, SimpleQueue()))
+
     def _make_room(self) -> None:
         self._refuse_if_closed()
         error, self._error = self._error, None
