@@ -136,9 +136,9 @@ class ProgressCallback(keras.callbacks.Callback):
             plan = Plan(**self._plan_fields, initial_epoch=int(epoch), global_step=int(start))
             engine.start(plan, in_epochs=True)
             self._train_step = engine.step
-        if KERAS_3 and model_facts.steps_per_execution(model) > 1:
-            self._epoch_start = model_facts.optimizer_steps(model)
-            engine.last_step_may_be_short = True
+        if KERAS_3 and model is not None:
+            engine.expect_executions(execution := model_facts.steps_per_execution(model))
+            self._epoch_start = model_facts.optimizer_steps(model) if execution > 1 else None
 
     def on_train_batch_begin(self, batch: int, logs: Logs = None) -> None:
         """Spares each step the inherited hook's call of `on_batch_begin`."""

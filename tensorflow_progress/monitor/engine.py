@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from ..core.progress import FETCH, ITERATION, Outcome, Plan, Progress
 from ..core.series import Means
-from ..core.steps import Steps
+from ..core.steps import Sequencer, Steps
 from ..core.tracker import Tracker
 from ..core.values import plain
 from ..core.window import Window
@@ -35,13 +35,7 @@ class Engine:
         raw_metrics: Whether metrics are single steps' values, to be averaged; Keras's are means.
         clock: Seconds, taken as Unix time. Given one, no thread runs, and `poll` stands in.
         fate: How the loop has died, if it has, for one that can die without calling `finish`.
-
-    Attributes:
-        last_step_may_be_short: Whether `correct_last_step` may come. While the epoch's length is
-            unknown, each step is then recorded only once the next has ended.
     """
-
-    last_step_may_be_short = False
 
     def __init__(
         self,
@@ -62,7 +56,7 @@ class Engine:
         self._final: Progress | None = None
         self._journal: list[Any] = []  # Flat, as `Steps.take_from` reads it.
         self._validation_journal: list[Any] = []
-        self._unconfirmed = Steps()
+        self._sequencer = Sequencer()
         self._due_step = self._due_time = -math.inf
         self._timings: dict[str, tuple[float, int]] = {}
         self._epoch_window = Window({})
@@ -125,12 +119,17 @@ class Engine:
         if now >= self._due_time or step >= self._due_step:
             self.poll()
 
+    def expect_executions(self, steps: int) -> None:
+        """Tells the steps of an execution, for a loop that reports them as Keras 3 does."""
+        self._sequencer.execution_steps = steps
+
     def correct_last_step(self, step: int) -> None:
         """The latest execution ran only up to `step`."""
         with self._lock:
             if tracker := self._caught_up():
                 tracker.step = step
-                self._unconfirmed.numbers = [step] * len(self._unconfirmed)
+                held = self._sequencer.held
+                held.numbers = [min(number, step) for number in held.numbers]
 
     def rewind(self, step: int) -> None:
         """The run goes on from `step`, as after a restore from a checkpoint."""
@@ -181,7 +180,7 @@ class Engine:
         """Ends the epoch, with these results if they are not those of its steps."""
         with self._lock:
             if tracker := self._caught_up():
-                self._record(tracker, Steps())
+                self._record(tracker, self._sequencer.end_epoch())
                 tracker.end_epoch(self.clock())
                 means = self._epoch_window.means.result() or tracker.metrics
                 tracker.metrics = dict(metrics or {**means, **self._validated})
@@ -219,7 +218,7 @@ class Engine:
             self._final = Progress(phase="ended", outcome=outcome or "finished")
             try:
                 if tracker:
-                    self._record(tracker, Steps())
+                    self._record(tracker, self._sequencer.end_epoch())
                     outcome = outcome or ("finished" if tracker.complete else "stopped")
                     tracker.finish(self.clock(), outcome)
                     tracker.metrics = metrics or tracker.metrics
@@ -252,11 +251,7 @@ class Engine:
                 means = Means(steps.metrics)
                 for window in (self._epoch_window, *(d.window for d in self._displays)):
                     window.means.merge(means)
-            if self.last_step_may_be_short and tracker.steps is None:
-                self._record(tracker, steps.pick(range(len(steps) - 1)))
-                self._unconfirmed = steps.pick([-1])
-            else:
-                self._record(tracker, steps)
+            self._record(tracker, self._sequencer.add(steps, tracker.steps is not None))
         if (steps := Steps.take_from(self._validation_journal)) and tracker.validation:
             tracker.validation.take(steps)
             if self._raw_metrics:
@@ -265,8 +260,6 @@ class Engine:
         return tracker
 
     def _record(self, tracker: Tracker, steps: Steps) -> None:
-        if self._unconfirmed:
-            steps, self._unconfirmed = self._unconfirmed + steps, Steps()
         if steps:
             time_offset = self._wall_clock() - self.clock()
             self._displays.tell_all("record", steps, tracker.step_offset, time_offset)
