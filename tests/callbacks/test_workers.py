@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import re
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -13,17 +12,10 @@ import pytest
 
 from tensorflow_progress import read_scalars, summarize
 from tensorflow_progress.callbacks.framework import BACKEND, KERAS_3
+from tests.support.ports import free_addresses
 from tests.support.workers import EPOCHS, STEPS
 
 ROOT = Path(__file__).parents[2]
-
-
-def addresses(count):
-    with contextlib.ExitStack() as stack:
-        sockets = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [f"127.0.0.1:{each.getsockname()[1]}" for each in sockets]
 
 
 @contextlib.contextmanager
@@ -54,7 +46,7 @@ def finish(folder, environments, kind):
 
 
 def cluster():
-    workers = {"worker": addresses(2)}
+    workers = {"worker": free_addresses(2)}
     tasks = [{"cluster": workers, "task": {"type": "worker", "index": index}} for index in (0, 1)]
     return [{"TF_CONFIG": json.dumps(task)} for task in tasks]
 
@@ -96,7 +88,7 @@ def test_two_devices(tmp_path):
 
 @pytest.mark.skipif(BACKEND == "tensorflow", reason="needs JAX or torch")
 def test_two_processes_of_the_backends_own_group(tmp_path):
-    [address] = addresses(1)
+    [address] = free_addresses(1)
     environments = [
         {"PROCESS": rank, "ADDRESS": address, "GLOO_SOCKET_IFNAME": "lo"} for rank in "01"
     ]

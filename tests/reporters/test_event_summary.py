@@ -5,6 +5,7 @@ import pytest
 
 from tensorflow_progress import EventWriter, Monitor, ScalarReader, read_scalars
 from tensorflow_progress.reporters import event_summary
+from tests.support.event_files import wait_until
 
 
 def train(clock, log_dir, steps=10, **options):
@@ -52,8 +53,7 @@ def test_an_epoch_is_written_without_the_usual_delay(clock, tmp_path, monkeypatc
             for _ in monitor.iterate([0]):
                 clock.advance(1)
                 monitor.step(loss=1.0)
-        polls = (ScalarReader(tmp_path).poll() for _ in range(100_000))
-        assert any("epoch_loss" in runs.get("train", ()) for runs in polls)
+        assert wait_until(lambda: "epoch_loss" in ScalarReader(tmp_path).poll().get("train", ()))
 
 
 def test_a_relative_folder_stays_put_when_the_program_changes_directory(

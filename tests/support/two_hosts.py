@@ -3,21 +3,18 @@
 Servers live until their process ends, so tests run this module in one of its own.
 """
 
-import contextlib
 import json
-import socket
 import sys
 
 import tensorflow as tf
 
 from tensorflow_progress import IterationsPerLoopHook, MultiHostDatasetInitializerHook, ProgressHook
 from tests.support.device_loop import device_loop, v1
+from tests.support.ports import free_addresses
 
 
 def start_servers():
-    with contextlib.ExitStack() as stack:
-        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(2)]
-        cluster = {"worker": [f"127.0.0.1:{held.getsockname()[1]}" for held in sockets]}
+    cluster = {"worker": free_addresses(2)}
     return [tf.distribute.Server(cluster, "worker", index) for index in range(2)]
 
 

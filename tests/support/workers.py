@@ -7,9 +7,9 @@ import contextlib
 import os
 import signal
 import sys
-import time
 
 import tensorflow_progress as progress
+from tests.support.event_files import wait_until
 
 EPOCHS, STEPS = 4, 5
 
@@ -37,8 +37,7 @@ def fit(strategy, folder, dies_in=None):
     def die(self, epoch, logs=None):
         if str(epoch) == dies_in and not progress.is_chief():
             # Nothing else says when the chief's log has reached the disk.
-            while epochs_logged(folder) < 2 * epoch:
-                time.sleep(0.1)
+            wait_until(lambda: epochs_logged(folder) >= 2 * epoch)
             os.kill(os.getpid(), signal.SIGKILL)
 
     with strategy.scope():
