@@ -21,7 +21,7 @@ from common import Row, main
 from tqdm import tqdm
 
 from tensorflow_progress import TQDMProgressBar
-from tensorflow_progress.callbacks import base
+from tensorflow_progress.callbacks import relay
 
 FITS = Path(__file__).parent / "fits"
 PEERS = ("tqdm over epochs", "tqdm over steps", "mean pace after the first step")
@@ -70,7 +70,7 @@ def errors(path: Path) -> list[float]:
     end = events[-1][0]
     moments = [(start + (end - start) * percent / 100, "", None) for percent in range(20, 91)]
     with (
-        mock.patch.object(base, "Engine", partial(base.Engine, clock=lambda: replay.now)),
+        mock.patch.object(relay, "Engine", partial(relay.Engine, clock=lambda: replay.now)),
         mock.patch("tqdm.std.time", lambda: replay.now),
         contextlib.redirect_stderr(io.StringIO()),
     ):

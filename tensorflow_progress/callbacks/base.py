@@ -1,29 +1,26 @@
-"""Translates Keras's hooks into the engine's events, for all three callbacks."""
+"""What the three callbacks share: their config, and their hooks."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from itertools import takewhile
 from typing import Any
 
-from ..core.progress import Outcome, Plan, Progress, Task
+from ..core.progress import Progress, Task
 from ..distributed import Role, current_role
-from ..monitor.engine import Engine
 from ..reporters.protocol import Reporter
-from . import model_facts
 from .call import Call
 from .config import Arguments, config_of
-from .framework import KERAS_3, keras
+from .framework import keras
+from .relay import Relay, end_dead_runs
 
 Logs = dict[str, Any] | None
 register = keras.utils.register_keras_serializable(package="tensorflow_progress")
-_engines: set[Engine] = set()
-
-
-def _ignore(step: int, metrics: dict[str, Any]) -> None:
-    """Takes the steps of a call that is not being followed."""
+_Step = Callable[[int, dict[str, Any]], None] | None
 
 
 class ProgressCallback(keras.callbacks.Callback):
-    """Follows each `fit`, `evaluate` and `predict` with an engine of its own.
+    """Follows each `fit`, `evaluate` and `predict` with an engine.
 
+    Neighbours in the list of callbacks hear the same, so they share one, which the first feeds.
     A subclass keeps each constructor argument in the attribute of that name, and makes its
     reporters in `_reporters`.
     """
@@ -55,11 +52,12 @@ class ProgressCallback(keras.callbacks.Callback):
         self._forget_run()
 
     def _forget_run(self) -> None:
-        self._engine: Engine | None = None
-        self._task: Task | None = None
-        self._plan_fields: dict[str, Any] = {}
-        self._epoch_start: int | None = None  # The optimizer's step, where it is needed.
-        self._train_step = self._test_step = self._predict_step = _ignore
+        self._relay: Relay | None = None
+        self._leads = False
+        self._own_reporters: list[Reporter] = []
+        self._train_step: _Step = None
+        self._test_step: _Step = None
+        self._predict_step: _Step = None
 
     def _reporters(self, task: Task, role: Role) -> list[Reporter]:
         raise NotImplementedError
@@ -67,7 +65,7 @@ class ProgressCallback(keras.callbacks.Callback):
     @property
     def progress(self) -> Progress:
         """Where the current or latest run stands."""
-        return self._engine.progress if self._engine else Progress()
+        return self._relay.engine.progress if self._relay else Progress()
 
     def get_config(self) -> dict[str, Any]:
         """The constructor's arguments, as JSON can hold them."""
@@ -91,116 +89,92 @@ class ProgressCallback(keras.callbacks.Callback):
 
     _implements_test_batch_hooks = _implements_predict_batch_hooks = _implements_train_batch_hooks
 
-    def _begin(self, task: Task) -> Engine:
-        if self._engine:
-            self._engine.abandon()
-        for engine in _engines.copy():  # A call that an exception ended is closed before the next.
-            if not engine.running:
-                _engines.discard(engine)
+    def _begin(self, task: Task) -> Relay:
+        if self._relay:
+            self._relay.engine.abandon()
+        end_dead_runs()
         self._forget_run()
-        model, params = self.model, self.params or {}
+        model = self.model
         call = Call(model, task)
-        steps = params.get("steps")
-        self._task = task
-        self._plan_fields = {"task": task, "steps": int(steps) if steps and steps > 0 else None}
-        if task == "fit":
-            epochs = params.get("epochs")
-            self._plan_fields |= call.validation_plan()
-            self._plan_fields |= {
-                "epochs": None if epochs is None else int(epochs),
-                "validation_unit": "epochs",
-            }
-        reporters = self._reporters(task, current_role())
-        if task == "fit" and model is not None:
-            reporters.append(model_facts.FitMemory(model))
-        self._engine = Engine(reporters, fate=call.fate)
-        _engines.add(self._engine)
-        if task != "fit":
-            self._engine.start(Plan(**self._plan_fields))
-        return self._engine
+        self._own_reporters = self._reporters(task, current_role())
+        before = call.callback_before(self)
+        relay = before._running(task) if _has_our_hooks(self) and _has_our_hooks(before) else None
+        self._leads = relay is None
+        self._relay = relay = relay or Relay(task, call, model, self.params or {})
+        relay.engine.add(self._own_reporters)
+        return relay
 
-    def _running(self, task: Task) -> Engine | None:
-        engine = self._engine
-        return engine if engine and self._task == task and engine.running else None
+    def _running(self, task: Task) -> Relay | None:
+        relay = self._relay
+        return relay if relay and relay.task == task and relay.engine.running else None
 
     def on_train_begin(self, logs: Logs = None) -> None:
         self._begin("fit")
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
-        engine = self._running("fit") or self._begin("fit")
-        model, steps = self.model, self._plan_fields["steps"]
-        if engine.started:
-            engine.begin_epoch(int(epoch))
-        else:  # Only now is it known where a resumed run starts.
-            start = model_facts.first_global_step(model, epoch, steps)
-            plan = Plan(**self._plan_fields, initial_epoch=int(epoch), global_step=int(start))
-            engine.start(plan, in_epochs=True)
-            self._train_step = engine.step
-        if KERAS_3 and model is not None:
-            engine.expect_executions(execution := model_facts.steps_per_execution(model))
-            self._epoch_start = model_facts.optimizer_steps(model) if execution > 1 else None
+        relay = self._running("fit") or self._begin("fit")
+        if self._leads:
+            relay.begin_epoch(self.model, int(epoch))
+            self._train_step = relay.engine.step
 
     def on_train_batch_begin(self, batch: int, logs: Logs = None) -> None:
         """Spares each step the inherited hook's call of `on_batch_begin`."""
 
     def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
-        # Under ParameterServerStrategy, `logs` is a value that a worker has yet to compute.
-        self._train_step(batch + 1, logs.copy() if isinstance(logs, dict) else {})
+        if step := self._train_step:
+            # Under ParameterServerStrategy, `logs` is a value that a worker has yet to compute.
+            step(batch + 1, logs.copy() if isinstance(logs, dict) else {})
 
     on_batch_end = on_train_batch_end
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
-        if engine := self._running("fit"):
-            self._correct_last_step(engine)
-            engine.end_epoch(self._epoch_metrics(logs or {}))
-
-    def _epoch_metrics(self, logs: dict[str, Any]) -> dict[str, Any]:
-        return logs
-
-    def _correct_last_step(self, engine: Engine) -> None:
-        """Keras 3 counts a short last execution as whole; the optimizer knows better."""
-        if self._epoch_start is not None:
-            ran = (model_facts.optimizer_steps(self.model) or 0) - self._epoch_start
-            if 0 < engine.progress.step - ran < model_facts.steps_per_execution(self.model):
-                engine.correct_last_step(ran)
+        if self._leads and (relay := self._running("fit")):
+            relay.end_epoch(self.model, logs)
 
     def on_train_end(self, logs: Logs = None) -> None:
-        if not (engine := self._running("fit")):
-            return
-        if not engine.started:  # Every epoch had been done before.
-            epochs, steps = self._plan_fields["epochs"] or 0, self._plan_fields["steps"]
-            start = model_facts.first_global_step(self.model, epochs, steps)
-            engine.start(Plan(**self._plan_fields, initial_epoch=epochs, global_step=start))
-        at = engine.progress
-        outcome: Outcome | None = None
-        if getattr(self.model, "stop_training", False) and at.step < (at.steps or 0):
-            outcome = "stopped"
-        engine.finish(outcome)
+        if relay := self._running("fit"):
+            relay.end_fit(self.model)
 
     def on_test_begin(self, logs: Logs = None) -> None:
-        if engine := self._running("fit"):
-            self._correct_last_step(engine)
-            engine.begin_validation(model_facts.validation_steps(self.model))
-            self._test_step = engine.validation_step
+        if not (relay := self._running("fit")):
+            relay = self._begin("evaluate")
+            self._test_step = relay.engine.step if self._leads else None
+        elif relay.audience is None or self._test_step:
+            # Another callback may `evaluate` in mid-fit, with only some of those that share a run.
+            relay.begin_validation(self.model)
+            relay.audience = list(self._own_reporters)
+            self._test_step = relay.engine.validation_step
         else:
-            self._test_step = self._begin("evaluate").step
+            relay.audience += self._own_reporters
 
     def on_test_batch_end(self, batch: int, logs: Logs = None) -> None:
-        self._test_step(batch + 1, logs.copy() if isinstance(logs, dict) else {})
+        if step := self._test_step:
+            step(batch + 1, logs.copy() if isinstance(logs, dict) else {})
 
     def on_test_end(self, logs: Logs = None) -> None:
-        if engine := self._running("fit"):
-            engine.end_validation(logs)
-        elif engine := self._running("evaluate"):
-            engine.finish(metrics=logs)
+        self._test_step = None
+        if relay := self._running("fit"):
+            relay.end_validation(logs)
+        elif relay := self._running("evaluate"):
+            relay.engine.finish(metrics=logs)
 
     def on_predict_begin(self, logs: Logs = None) -> None:
         if not self._running("fit"):  # Another callback may predict with the same callbacks.
-            self._predict_step = self._begin("predict").step
+            relay = self._begin("predict")
+            self._predict_step = relay.engine.step if self._leads else None
 
     def on_predict_batch_end(self, batch: int, logs: Logs = None) -> None:
-        self._predict_step(batch + 1, {})
+        if step := self._predict_step:
+            step(batch + 1, {})
 
     def on_predict_end(self, logs: Logs = None) -> None:
-        if engine := self._running("predict"):
-            engine.finish()
+        if relay := self._running("predict"):
+            relay.engine.finish()
+
+
+def _has_our_hooks(callback: Any) -> bool:
+    """Whether it is one of ours with no hook of the user's, which might change what it hears."""
+    if not isinstance(callback, ProgressCallback):
+        return False
+    owners = takewhile(lambda kind: kind is not ProgressCallback, type(callback).__mro__)
+    return not any(name.startswith("on_") for one in (callback, *owners) for name in vars(one))

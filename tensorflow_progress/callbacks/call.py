@@ -1,14 +1,16 @@
 """The call of `fit`, `evaluate` or `predict` that a callback is in.
 
-Keras tells callbacks neither its validation settings, which the time left depends on, nor that
-an exception has ended the call. Its stack frame tells both. A callback that is driven by hand
-has no such frame; it learns the settings as they show, and ends when it is told to.
+Keras tells a callback neither its validation settings, which the time left depends on, nor the
+other callbacks, nor that an exception has ended the call. Its stack frame tells all three. A
+callback that is driven by hand has no such frame; it learns the settings as they show, and ends
+when it is told to.
 """
 
 import gc
 import inspect
 import sys
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any
 
 from ..core.progress import Outcome, Task
@@ -36,6 +38,12 @@ class Call:
         error = _uncaught()
         crashed = isinstance(error, Exception) and error is not self._earlier_error
         return "failed" if crashed else "interrupted"
+
+    def callback_before(self, callback: Any) -> Any:
+        """The callback whose hooks Keras calls just before this one's, if that is known."""
+        given = self._frame.f_locals.get("callbacks") if self._frame else None
+        pairs = pairwise([None, *getattr(given, "callbacks", ())])
+        return next((before for before, one in pairs if one is callback), None)
 
     def validation_plan(self) -> dict[str, Any]:
         """The fields of `Plan` that describe this `fit`'s validation, as far as they are known."""

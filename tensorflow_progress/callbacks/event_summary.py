@@ -51,8 +51,8 @@ class EventSummaryWriter(ProgressCallback):
         if task == "predict" or not (role.is_chief or (role.is_evaluator and evaluates)):
             return []
         step = model_facts.first_global_step(self.model, 0, None) if evaluates else None
-        return [EventReporter(self.log_dir, parse_interval(self.every, "every"), step)]
+        every = parse_interval(self.every, "every")
+        return [EventReporter(self.log_dir, every, step, self._learning_rate)]
 
-    def _epoch_metrics(self, logs: dict[str, Any]) -> dict[str, Any]:
-        rate = None if "learning_rate" in logs else model_facts.learning_rate(self.model)
-        return logs if rate is None else {**logs, "learning_rate": rate}
+    def _learning_rate(self) -> float | None:
+        return model_facts.learning_rate(self.model)

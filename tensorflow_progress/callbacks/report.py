@@ -85,4 +85,4 @@ class TrainingReport(ProgressCallback, keras.callbacks.ProgbarLogger):
         return reporters
 
     def _timed_fetch(self, batches: Iterator[Any]) -> Any:
-        return self._engine.fetch(batches) if self._engine else next(batches)
+        return self._relay.engine.fetch(batches) if self._relay else next(batches)

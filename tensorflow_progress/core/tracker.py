@@ -69,11 +69,8 @@ class Tracker:
         self.metrics = {}
 
     def take(self, steps: Steps) -> None:
-        """Applies at least one ended step, and corrects the last one's number if need be."""
-        numbers, total = steps.numbers, self._total
-        # Keras 3 counts a short last execution as a whole one.
-        if total and (numbers[-2] if len(numbers) > 1 else self.step) < total < numbers[-1]:
-            numbers[-1] = total
+        """Applies at least one ended step."""
+        numbers = steps.numbers
         if numbers[-1] > self.step:
             self.metrics = steps.metrics[-1]
         first = not self._stepped
@@ -136,6 +133,8 @@ class Tracker:
     def finish(self, now: float, outcome: Outcome) -> None:
         self.end_validation(now)
         self._outcome, self._ended = outcome, now
+        if self._epoch is None and self._total:  # The last device loop may run past the plan.
+            self._total = max(self._total, self.step)
 
     @property
     def complete(self) -> bool:

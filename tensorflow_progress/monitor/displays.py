@@ -24,8 +24,13 @@ class Display:
 class Displays:
     """Passes events on to reporters. A failure in one never reaches the run or the others."""
 
-    def __init__(self, reporters: Iterable[Reporter], now: float) -> None:
-        self._displays = [Display(r, Trigger(r.every, 0, now)) for r in reporters]
+    def __init__(self) -> None:
+        self._displays: list[Display] = []
+
+    def add(self, reporters: Iterable[Reporter], now: float) -> list[Display]:
+        added = [Display(reporter, Trigger(reporter.every, 0, now)) for reporter in reporters]
+        self._displays = self._displays + added
+        return added
 
     def __iter__(self) -> Iterator[Display]:
         return iter(self._displays)

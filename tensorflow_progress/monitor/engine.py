@@ -2,24 +2,26 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
+from ..core.executions import Executions
 from ..core.progress import FETCH, ITERATION, Outcome, Plan, Progress
 from ..core.series import Means
-from ..core.steps import Sequencer, Steps
+from ..core.steps import Steps
 from ..core.tracker import Tracker
 from ..core.values import plain
 from ..core.window import Window
 from ..reporters.protocol import Reporter
-from .displays import Displays
+from .displays import Display, Displays
 from .locks import fork_safe_lock
 from .ticker import Ticker
 
 # Steps wait in a journal, and are worked through when there are this many or they are this old.
 _BATCH_STEPS = 4096
 _BATCH_SECONDS = 0.5
-_SHORTEST_TICK, _LONGEST_TICK = 0.01, 0.25
+_LONGEST_TICK = 0.25
+_GRACE = 0.005  # The thread leaves a step this long to notice that a display is due.
 _T = TypeVar("_T")
 
 
@@ -35,15 +37,17 @@ class Engine:
         raw_metrics: Whether metrics are single steps' values, to be averaged; Keras's are means.
         clock: Seconds, taken as Unix time. Given one, no thread runs, and `poll` stands in.
         fate: How the loop has died, if it has, for one that can die without calling `finish`.
+        executions: For a loop that reports its steps as Keras 3 does.
     """
 
     def __init__(
         self,
-        reporters: Sequence[Reporter],
+        reporters: Iterable[Reporter],
         *,
         raw_metrics: bool = False,
         clock: Callable[[], float] | None = None,
         fate: Callable[[], Outcome | None] = lambda: None,
+        executions: Executions | None = None,
     ) -> None:
         self.clock = clock or time.monotonic
         self._wall_clock = clock or time.time
@@ -51,21 +55,19 @@ class Engine:
         self._fate = fate
         self._begun = self.clock()
         self._lock = fork_safe_lock()
-        self._displays = Displays(reporters, self._begun)
+        self._displays = Displays()
         self._tracker: Tracker | None = None
         self._final: Progress | None = None
         self._journal: list[Any] = []  # Flat, as `Steps.take_from` reads it.
         self._validation_journal: list[Any] = []
-        self._sequencer = Sequencer()
+        self._executions = executions
         self._due_step = self._due_time = -math.inf
         self._timings: dict[str, tuple[float, int]] = {}
         self._epoch_window = Window({})
         self._validation_means = Means()
         self._validated: dict[str, Any] = {}
-        self._ticker = None
-        if clock is None:
-            period = min(_LONGEST_TICK, self._displays.next_due()[1] - self._begun)
-            self._ticker = Ticker(max(period, _SHORTEST_TICK), self._tick, self.abandon)
+        self._ticker = Ticker(self._tick, self.abandon) if clock is None else None
+        self.add(reporters)
 
     @property
     def started(self) -> bool:
@@ -87,6 +89,13 @@ class Engine:
                     return self._snapshot(tracker, Window({}))
         return self._final or Progress()
 
+    def add(self, reporters: Iterable[Reporter]) -> None:
+        """Takes on more displays, before the first step."""
+        with self._lock:
+            added = self._displays.add(reporters, self.clock())
+            if self._tracker:
+                self._start(added, self._tracker)
+
     def start(self, plan: Plan, *, in_epochs: bool = False) -> None:
         """Begins the run and, if it is `in_epochs`, its first epoch."""
         with self._lock:
@@ -95,9 +104,13 @@ class Engine:
                 tracker.begin_epoch(self.clock(), plan.initial_epoch)
             else:
                 tracker.rewind(self.clock(), plan.global_step)
-            for display in self._displays:
-                display.trigger.restart(plan.global_step, self.clock())
-            self._displays.tell_all("start", self._snapshot(tracker, self._epoch_window))
+            self._start(self._displays, tracker)
+
+    def _start(self, displays: Iterable[Display], tracker: Tracker) -> None:
+        progress = self._snapshot(tracker, self._epoch_window)
+        for display in displays:
+            display.trigger.restart(tracker.global_step, self.clock())
+            self._displays.tell(display, "start", progress)
 
     def begin_epoch(self, epoch: int) -> None:
         with self._lock:
@@ -119,17 +132,11 @@ class Engine:
         if now >= self._due_time or step >= self._due_step:
             self.poll()
 
-    def expect_executions(self, steps: int) -> None:
-        """Tells the steps of an execution, for a loop that reports them as Keras 3 does."""
-        self._sequencer.execution_steps = steps
-
     def correct_last_step(self, step: int) -> None:
         """The latest execution ran only up to `step`."""
         with self._lock:
             if tracker := self._caught_up():
                 tracker.step = step
-                held = self._sequencer.held
-                held.numbers = [min(number, step) for number in held.numbers]
 
     def rewind(self, step: int) -> None:
         """The run goes on from `step`, as after a restore from a checkpoint."""
@@ -166,21 +173,28 @@ class Engine:
         if now >= self._due_time or len(self._validation_journal) >= 3 * _BATCH_STEPS:
             self.poll()
 
-    def end_validation(self, metrics: Mapping[str, Any] | None = None) -> None:
-        """Ends the validation, with these results if they are not those of its steps."""
+    def end_validation(
+        self, metrics: Mapping[str, Any] | None = None, audience: Container[Reporter] | None = None
+    ) -> None:
+        """Ends the validation, with these results if they are not those of its steps.
+
+        Given an `audience`, no other display is told.
+        """
         with self._lock:
             if (tracker := self._caught_up()) and tracker.validation:
                 tracker.validation.metrics = dict(metrics or tracker.validation.metrics)
                 progress = self._snapshot(tracker, self._epoch_window)
                 tracker.end_validation(self.clock())
                 self._validated |= progress.validation.prefixed_metrics  # type: ignore[union-attr]
-                self._displays.tell_all("end_validation", progress)
+                for display in self._displays:
+                    if audience is None or display.reporter in audience:
+                        self._displays.tell(display, "end_validation", progress)
 
     def end_epoch(self, metrics: Mapping[str, Any] | None = None) -> None:
         """Ends the epoch, with these results if they are not those of its steps."""
         with self._lock:
             if tracker := self._caught_up():
-                self._record(tracker, self._sequencer.end_epoch())
+                self._record_held(tracker)
                 tracker.end_epoch(self.clock())
                 means = self._epoch_window.means.result() or tracker.metrics
                 tracker.metrics = dict(metrics or {**means, **self._validated})
@@ -218,7 +232,7 @@ class Engine:
             self._final = Progress(phase="ended", outcome=outcome or "finished")
             try:
                 if tracker:
-                    self._record(tracker, self._sequencer.end_epoch())
+                    self._record_held(tracker)
                     outcome = outcome or ("finished" if tracker.complete else "stopped")
                     tracker.finish(self.clock(), outcome)
                     tracker.metrics = metrics or tracker.metrics
@@ -234,10 +248,12 @@ class Engine:
         """Ends a run whose loop will not call `finish`."""
         self.finish(self._fate() or "interrupted")
 
-    def _tick(self) -> None:
+    def _tick(self) -> float:
         # While steps keep coming they do the polling, which is cheaper than a second thread's.
-        if self.running and self.clock() >= self._due_time:
-            self.poll()
+        if not self.running or self.clock() < self._due_time:
+            return _LONGEST_TICK
+        self.poll()
+        return min(max(self._displays.next_due()[1] - self.clock(), 0) + _GRACE, _LONGEST_TICK)
 
     def _caught_up(self) -> Tracker | None:
         """The tracker with every step so far applied, or `None` if no run is on."""
@@ -245,19 +261,26 @@ class Engine:
         if tracker is None or self._final:
             return None
         if steps := Steps.take_from(self._journal):
+            ready = steps
+            if self._executions:
+                ready = self._executions.add(steps, tracker.step, tracker.steps)
             tracker.take(steps)
             self._timings[ITERATION] = tracker.timed_seconds, tracker.timed_steps
             if self._raw_metrics:
                 means = Means(steps.metrics)
                 for window in (self._epoch_window, *(d.window for d in self._displays)):
                     window.means.merge(means)
-            self._record(tracker, self._sequencer.add(steps, tracker.steps is not None))
+            self._record(tracker, ready)
         if (steps := Steps.take_from(self._validation_journal)) and tracker.validation:
             tracker.validation.take(steps)
             if self._raw_metrics:
                 self._validation_means.merge(Means(steps.metrics))
                 tracker.validation.metrics = self._validation_means.result()
         return tracker
+
+    def _record_held(self, tracker: Tracker) -> None:
+        if self._executions:
+            self._record(tracker, self._executions.end_epoch(tracker.step))
 
     def _record(self, tracker: Tracker, steps: Steps) -> None:
         if steps:

@@ -5,25 +5,29 @@ import os
 import threading
 from collections.abc import Callable
 
+_FIRST_WAIT = 0.1
+
 
 class Ticker:
-    """Calls `tick` from a thread every `period` seconds, and `at_exit` if Python ends first."""
+    """Calls `tick` from a thread, again after as many seconds as it returns, until `stop`.
 
-    def __init__(
-        self, period: float, tick: Callable[[], None], at_exit: Callable[[], None]
-    ) -> None:
+    If Python ends first, it calls `at_exit`.
+    """
+
+    def __init__(self, tick: Callable[[], float], at_exit: Callable[[], None]) -> None:
         self._stopped = threading.Event()
         self._at_exit = at_exit
         self._pid = os.getpid()
         self._thread = threading.Thread(
-            target=self._run, args=(period, tick), name="tensorflow_progress", daemon=True
+            target=self._run, args=(tick,), name="tensorflow_progress", daemon=True
         )
         atexit.register(self._exit)
         self._thread.start()
 
-    def _run(self, period: float, tick: Callable[[], None]) -> None:
-        while not self._stopped.wait(period):
-            tick()
+    def _run(self, tick: Callable[[], float]) -> None:
+        wait = _FIRST_WAIT
+        while not self._stopped.wait(wait):
+            wait = tick()
 
     def _exit(self) -> None:
         if os.getpid() == self._pid:  # A forked worker's exit is not the end of the run.

@@ -1,7 +1,7 @@
 """Writes a run as TensorBoard event files, laid out as `keras.callbacks.TensorBoard`'s are."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from typing import Any
 
@@ -28,6 +28,7 @@ class EventReporter(Reporter):
         log_dir: A path or an fsspec URL.
         every: How often a step's metrics are written.
         evaluation_step: For a run that only evaluates, the global step of the model.
+        learning_rate: Gives the rate for an epoch whose metrics lack it.
 
     Raises:
         OSError: If `log_dir` cannot be written.
@@ -40,6 +41,7 @@ class EventReporter(Reporter):
         log_dir: str | os.PathLike[str],
         every: Interval,
         evaluation_step: int | None = None,
+        learning_rate: Callable[[], float | None] = lambda: None,
     ) -> None:
         self._log_dir = os.fspath(log_dir).rstrip("/") or "/"
         if "://" not in self._log_dir:  # The second writer opens later, perhaps after a chdir.
@@ -48,6 +50,7 @@ class EventReporter(Reporter):
         self._batch_interval = every
         self._batch_trigger: Trigger | None = None
         self._evaluation_step = evaluation_step
+        self._learning_rate = learning_rate
         self._writers: dict[str, EventWriter] = {}
         self._closing = ExitStack()
         self._trains = evaluation_step is None
@@ -114,6 +117,8 @@ class EventReporter(Reporter):
             for name, value in progress.metrics.items()
             if not str(name).startswith(VALIDATION_PREFIX)
         }
+        if "learning_rate" not in progress.metrics:
+            training["epoch_learning_rate"] = self._learning_rate()
         training[run_record.EPOCH_SECONDS_TAG] = progress.epoch_elapsed
         validation = {
             f"epoch_{n}": value for n, value in _validation_part(progress.metrics).items()
