@@ -87,7 +87,7 @@ def _main_metrics(run: RunSummary) -> list[str]:
 
 def state_text(run: RunSummary) -> str:
     """The state, or for an early stop the cause; and whether a loss went NaN."""
-    state = run.outcome if run.outcome in ("interrupted", "failed") else run.state
+    state = run.outcome if run.outcome in ("interrupted", "terminated", "failed") else run.state
     return f"{state}, NaN" if run.loss_went_nan else state
 
 

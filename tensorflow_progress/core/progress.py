@@ -6,12 +6,13 @@ from typing import Any, Literal
 
 Task = Literal["fit", "evaluate", "predict"]
 Phase = Literal["starting", "compiling", "running", "validating", "between epochs", "ended"]
-Outcome = Literal["finished", "stopped", "interrupted", "failed"]
+Outcome = Literal["finished", "stopped", "interrupted", "terminated", "failed"]
 
 ENDINGS: dict[Outcome, str] = {
     "finished": "finished in",
     "stopped": "stopped early after",
     "interrupted": "interrupted after",
+    "terminated": "terminated after",
     "failed": "failed after",
 }
 VALIDATION_PREFIX = "val_"

@@ -8,7 +8,9 @@ the format.
 import dataclasses
 import json
 from dataclasses import dataclass
-from typing import Any, Literal, get_args
+from typing import Any, get_args
+
+from ..core.progress import Outcome
 
 VERSION = 1
 
@@ -25,8 +27,6 @@ ETA_TAG = "progress/eta_seconds"
 RATE_TAG = "progress/steps_per_second"
 # A scalar at the 0-based epoch.
 EPOCH_SECONDS_TAG = "progress/epoch_seconds"
-
-Outcome = Literal["finished", "stopped", "interrupted", "failed"]
 
 
 @dataclass(frozen=True)

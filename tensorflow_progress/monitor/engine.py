@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 from ..core.executions import Executions
@@ -15,6 +15,7 @@ from ..core.window import Window
 from ..reporters.protocol import Reporter
 from .displays import Display, Displays
 from .locks import fork_safe_lock
+from .sigterm import guard
 from .ticker import Ticker
 
 # Steps wait in a journal, and are worked through when there are this many or they are this old.
@@ -42,7 +43,7 @@ class Engine:
 
     def __init__(
         self,
-        reporters: Iterable[Reporter],
+        reporters: Sequence[Reporter],
         *,
         raw_metrics: bool = False,
         clock: Callable[[], float] | None = None,
@@ -89,8 +90,10 @@ class Engine:
                     return self._snapshot(tracker, Window({}))
         return self._final or Progress()
 
-    def add(self, reporters: Iterable[Reporter]) -> None:
+    def add(self, reporters: Sequence[Reporter]) -> None:
         """Takes on more displays, before the first step."""
+        if self._ticker and any(reporter.every.value < math.inf for reporter in reporters):
+            guard.add(self._terminate)
         with self._lock:
             added = self._displays.add(reporters, self.clock())
             if self._tracker:
@@ -243,10 +246,14 @@ class Engine:
                 self._fate = lambda: None  # Lets go of the loop's frame, and so of its data.
         if self._ticker:
             self._ticker.stop()
+            guard.discard(self._terminate)
 
     def abandon(self) -> None:
         """Ends a run whose loop will not call `finish`."""
         self.finish(self._fate() or "interrupted")
+
+    def _terminate(self) -> None:
+        self.finish("terminated")
 
     def _tick(self) -> float:
         # While steps keep coming they do the polling, which is cheaper than a second thread's.

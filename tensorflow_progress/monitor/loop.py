@@ -17,6 +17,7 @@ from ..core.values import frozen
 from ..reporters.event_summary import DEFAULT_EVERY
 from .engine import Engine
 from .settings import DisplaySettings
+from .sigterm import guard
 
 _T = TypeVar("_T")
 _Count = int | Integral
@@ -216,6 +217,7 @@ class Monitor:
 
     def _active(self) -> Engine:
         if self._engine is None or not self._engine.running:
+            guard.wait()
             raise RuntimeError("Use the Monitor inside `with Monitor(...) as monitor:`.")
         return self._engine
 

@@ -20,15 +20,14 @@ from tensorflow_progress import (
 from tests.support.models import arrays, fit, tiny_model
 
 JOB = """
-import os, signal, sys
+import os, sys, threading
 from tensorflow_progress import EventSummaryWriter, TQDMProgressBar, TrainingReport
 from tests.support.models import fit, hooks, tiny_model
-
-signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
 
 def send(self, epoch, logs=None):
     if epoch == 2 and sys.argv[2:]:
         os.kill(os.getpid(), int(sys.argv[2]))
+        threading.Event().wait()
 
 callbacks = [TQDMProgressBar(), TrainingReport(), EventSummaryWriter(sys.argv[1], every=1)]
 fit(tiny_model(), [*callbacks, hooks(on_epoch_begin=send)], epochs=4)
@@ -55,13 +54,16 @@ def test_many_fits_leave_no_thread_file_or_data_behind(tmp_path):
     assert data() is None
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])
-def test_a_signal_loses_nothing(tmp_path, pytestconfig, number):
+@pytest.mark.parametrize(
+    ("number", "outcome"), [(signal.SIGINT, "interrupted"), (signal.SIGTERM, "terminated")]
+)
+def test_a_signal_loses_nothing(tmp_path, pytestconfig, number, outcome):
     ended = job(tmp_path, pytestconfig.rootpath, str(int(number)), capture_output=True)
-    assert ended.returncode in (-signal.SIGINT, 143)
+    assert ended.returncode == -number
     assert read_scalars(tmp_path)["train"]["batch_loss"].steps.tolist() == list(range(1, 21))
-    assert "2/4 interrupted after" in ended.stderr
-    assert summarize(tmp_path)[0].completed_epochs == 2
+    assert f"2/4 {outcome} after" in ended.stderr and f"{outcome} after" in ended.stdout
+    [run] = summarize(tmp_path)
+    assert (run.outcome, run.completed_epochs) == (outcome, 2)
 
 
 def test_a_crash_is_logged_as_one(tmp_path, pytestconfig):

@@ -40,7 +40,7 @@ def test_bar_report_and_event_files_have_the_true_step(tmp_path, capsys):
 
 def test_a_loop_that_runs_past_the_last_step_is_counted_whole(tmp_path, capsys):
     hook = ProgressHook({"loss": (loop := device_loop())}, last_step=23, log_dir=tmp_path)
-    train(loop, [hook, IterationsPerLoopHook(10), v1.train.StopAtStepHook(last_step=23)])
+    train(loop, [hook, IterationsPerLoopHook(10, last_step=30)])
     assert (hook.progress.global_step, hook.progress.outcome) == (30, "finished")
     assert summarize(tmp_path)[0].step == 30 and "30/30" in capsys.readouterr().err
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..run_record import Outcome
+from ...core.progress import Outcome
 from .points import Floats, Integers, Points
 
 MAX_EPOCH = 2**31

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from ..run_record import Outcome
+from ...core.progress import Outcome
 from .history import History
 from .metrics import Best, Epoch, Metrics
 
@@ -20,8 +20,8 @@ class RunSummary:
 
     Attributes:
         run: Its folder, relative to the path that was read.
-        state: `stalled` is silent with work left; `unknown` is silent with no known total.
-        outcome: How it said that it ended: `finished`, `stopped`, `interrupted` or `failed`.
+        state: `stalled` has work left and may resume; `unknown` is silent with no known total.
+        outcome: How it said that it ended, as in `Progress`.
         last_time: When it last wrote.
         completed_epochs: `None` for a log without epochs.
         fraction: How much of the planned work is done, from 0 to 1.
@@ -150,6 +150,8 @@ def assess(
 
 def _state(history: History, work: _Work, alive: bool) -> State:
     reached, own_plan = work.fraction == 1, work.total == work.planned
+    if history.outcome == "terminated":  # That is how schedulers preempt a job.
+        return "stalled"
     if history.outcome in ("interrupted", "failed"):
         return "stopped early"
     if history.outcome:
