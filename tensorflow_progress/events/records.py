@@ -7,7 +7,10 @@ from typing import Any
 
 import google_crc32c
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
+
+Bytes = NDArray[np.uint8]
+Offsets = NDArray[np.int64]
 
 HEADER_SIZE = 12
 TRAILER_SIZE = 4
@@ -20,6 +23,12 @@ _MASK_DELTA = 0xA282EAD8
 #: Takes bytes or a NumPy array. Older releases of the library refuse a bytearray or a memoryview.
 crc32c: Callable[[Any], int] = google_crc32c.value
 extend_crc32c: Callable[[int, Any], int] = google_crc32c.extend
+
+
+def at_every_byte(data: Bytes | bytearray, dtype: DTypeLike) -> NDArray[Any]:
+    """A view whose item `i` is the `dtype` that starts at byte `i`."""
+    count = len(data) - np.dtype(dtype).itemsize + 1
+    return np.ndarray((count,), dtype, data, strides=(1,))
 
 
 def mask(crc: Any) -> Any:

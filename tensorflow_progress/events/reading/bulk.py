@@ -11,12 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..records import HEADER_SIZE, TRAILER_SIZE
+from ..records import HEADER_SIZE, TRAILER_SIZE, Bytes, Offsets, at_every_byte
 from . import wire
 from .framing import WALL_TIME_KEY
 from .scanner import Piece
 from .values import Layout, learn_layout
-from .window import Bytes, Offsets, at_every_byte
 
 _STEP_KEY, _SUMMARY_KEY, _VALUE_KEY, _TAG_KEY = 0x10, 0x2A, 0x0A, 0x0A
 #: Longer tags and bodies are left to protobuf. Both must be less than the window's padding.

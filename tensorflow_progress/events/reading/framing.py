@@ -13,12 +13,14 @@ from ..records import (
     MAX_PAYLOAD,
     OVERHEAD,
     TRAILER_SIZE,
+    Bytes,
+    Offsets,
+    at_every_byte,
     crc32c,
     length_checksum,
     mask,
     unmask,
 )
-from .window import Bytes, Offsets, at_every_byte
 
 #: The first byte of an event: the key of its wall time.
 WALL_TIME_KEY = 0x09

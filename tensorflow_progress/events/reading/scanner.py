@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..records import HEADER_SIZE, OVERHEAD, TRAILER_SIZE, extend_crc32c, mask
+from ..records import HEADER_SIZE, OVERHEAD, TRAILER_SIZE, Bytes, Offsets, extend_crc32c, mask
 from .framing import chain, payload_length, walk
-from .window import WINDOW_SIZE, Bytes, Offsets, Window
+from .window import WINDOW_SIZE, Window
 
 #: So many records are walked at a time, to see whether array operations would pay.
 _SAMPLE = 32

@@ -1,14 +1,9 @@
 """A sliding view of a file, in one buffer that is small enough to stay in the processor's cache."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
 
+from ..records import Bytes
 from ..storage import Stream
-
-Bytes = NDArray[np.uint8]
-Offsets = NDArray[np.int64]
 
 WINDOW_SIZE = 1 << 20
 #: Spare bytes after the data, so that a fixed-width read near its end stays inside the buffer.
@@ -19,12 +14,6 @@ _NOTHING: Bytes = np.empty(0, np.uint8)
 # glibc keeps freed memory up to twice the largest block it has had back. With less, it would return
 # each window's temporary arrays to the system, and page faults would take a third of the time.
 np.empty(4 * WINDOW_SIZE, np.uint8)
-
-
-def at_every_byte(data: Bytes, dtype: DTypeLike) -> NDArray[Any]:
-    """A view whose item `i` is the `dtype` that starts at byte `i`."""
-    count = len(data) - np.dtype(dtype).itemsize + 1
-    return np.ndarray((count,), dtype, data, strides=(1,))
 
 
 class Window:

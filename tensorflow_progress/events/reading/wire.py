@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .window import Bytes, Offsets, at_every_byte
+from ..records import Bytes, Offsets, at_every_byte
 
 #: The end given to a field that is not what was expected: past any buffer.
 NOWHERE = 1 << 60
