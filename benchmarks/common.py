@@ -20,10 +20,11 @@ class Row(NamedTuple):
     theirs: float | None = None
     at_least: float | None = None  # The target for theirs / ours.
     at_most: float | None = None  # The target for ours, in `unit`.
+    error: float | None = None  # The standard error of ours.
 
     @property
     def ratio(self) -> float | None:
-        if self.unit == "%" and self.at_most:  # An overhead, whose divisor may be mere noise.
+        if self.error is not None:  # An overhead, whose divisor may be mere noise.
             return None
         return None if min(self.ours, self.theirs or 0) <= 0 else self.theirs / self.ours
 
@@ -35,9 +36,10 @@ class Row(NamedTuple):
     def __str__(self) -> str:
         targets = [f"{self.at_least:g}x"] if self.at_least is not None else []
         targets += [f"≤ {self.at_most:g} {self.unit}"] if self.at_most is not None else []
+        ours = _number(self.ours) if self.error is None else f"{self.ours:.1f} ± {self.error:.1f}"
         cells = [
             self.case,
-            f"{_number(self.ours)} {self.unit}",
+            f"{ours} {self.unit}",
             "" if self.theirs is None else f"{self.peer}: {_number(self.theirs)} {self.unit}",
             "" if self.ratio is None else f"{_number(self.ratio)}x",
             ", ".join(targets) + ("" if self.met else " **missed**"),

@@ -1,114 +1,161 @@
 """How much longer a real `fit` of a tiny model takes under each display than with `verbose=0`.
 
 The displays take turns, in an order that changes. The figure is the median, over the rounds, of
-a fit's time against that round's silent fit. Each backend gets a process of its own.
+a fit's time against that round's silent fit. Each Keras gets a process of its own, held to one
+core: that steadies the times, and leaves our threads no idle core to hide on.
 
-WIDTH=4096 in the environment makes the model large, so that a GPU is what the steps wait for.
+Arguments choose among the Kerases. WIDTH=4096 in the environment makes the model large, so that a
+GPU is what the steps wait for.
 """
 
 import json
 import os
 import random
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib.util import find_spec
+from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 from common import Row, main, terminal
 
-ROUNDS = int(os.environ.get("ROUNDS", "40"))
 WIDTH = int(os.environ.get("WIDTH", "8"))
-PEER_ROUNDS = 3
-FIT_SECONDS = 1
-# Each of our cases, and its peer.
-CASES = {
-    "TQDMProgressBar": "Keras's bar",
-    "EventSummaryWriter(every=1)": "Keras's TensorBoard",
-    "all three callbacks, every=1": "Keras's TensorBoard",
-    "nothing (the noise)": "",
+TINY = WIDTH == 8
+# The package that each needs, and the environment that selects it.
+KERASES = {
+    "TensorFlow": ("tensorflow", {"KERAS_BACKEND": "tensorflow"}),
+    "JAX": ("jax", {"KERAS_BACKEND": "jax"}),
+    "torch": ("torch", {"KERAS_BACKEND": "torch"}),
+    "tf-keras": ("tf_keras", {"TF_USE_LEGACY_KERAS": "1"}),
 }
+OTHER_PYTHON = Path(__file__).parents[1] / ".venv-jax/bin/python"  # From `.ci/environment jax`.
+
+BAR, WRITER, THREE = "the bar", "every step logged", "all three, every step logged"
+KERAS_BAR, KERAS_WRITER = "Keras's bar", "Keras's TensorBoard"
+PEERS = {BAR: KERAS_BAR, WRITER: KERAS_WRITER, THREE: KERAS_WRITER}
+PEER_ROUNDS = 3  # Keras's TensorBoard is so far off that a few tell.
 
 
-def measure(folder: str) -> dict[str, float]:
-    import keras
-    import numpy as np
+class Shape(NamedTuple):
+    """A fit of about so many seconds of steps."""
 
+    name: str
+    seconds: float
+    rounds: int
+    cases: tuple[str, ...] = (THREE,)
+    target: float | None = 2
+    epochs: int = 1
+    metrics: int = 1
+
+
+USUAL = Shape("1 s", 1, 40, (BAR, WRITER, THREE))
+# These run on TensorFlow alone, where a step is quickest beside our work.
+OTHERS = [
+    Shape("0.1 s", 0.1, 100, target=None),
+    Shape("10 s", 10, 8),
+    Shape("20 metrics", 1, 30, metrics=20),
+    Shape("20 epochs of 50 ms, validated", 1, 30, (BAR, THREE), target=None, epochs=20),
+]
+
+
+def timed_fits(shape: Shape, folder: str) -> dict[str, Callable[[], float]]:
     from tensorflow_progress import EventSummaryWriter, TQDMProgressBar, TrainingReport
+    from tensorflow_progress.callbacks.framework import BACKEND, keras
 
     layers = [keras.layers.Dense(width) for width in (WIDTH, WIDTH, 1)]
     model = keras.Sequential([keras.Input((8,)), *layers])
-    model.compile("sgd", "mse", metrics=["mae"])
+    metrics = [keras.metrics.MeanAbsoluteError(f"error_{n}") for n in range(shape.metrics)]
+    model.compile("sgd", "mse", metrics=metrics)
 
-    def fit(steps: int, callbacks: list, verbose: int = 0) -> float:
-        data = x = np.zeros((steps * WIDTH, 8), "float32")
-        options = {"y": x[:, :1], "batch_size": WIDTH, "shuffle": False}
-        if keras.backend.backend() == "tensorflow":
-            import tensorflow as tf
+    def data(steps: int) -> tuple:
+        x = np.zeros((steps * WIDTH, 8), "float32")
+        if BACKEND != "tensorflow":
+            return x, x[:, :1]
+        import tensorflow as tf
 
-            # Autotuning makes some passes end with a stall, which would drown the difference.
-            fixed = tf.data.Options()
-            fixed.autotune.enabled = False
-            data = tf.data.Dataset.from_tensors((x[:WIDTH], x[:WIDTH, :1])).repeat(steps)
-            data, options = data.with_options(fixed), {"shuffle": False}
+        # Autotuning makes some passes end with a stall, which would drown the difference.
+        fixed = tf.data.Options()
+        fixed.autotune.enabled = False
+        batches = tf.data.Dataset.from_tensors((x[:WIDTH], x[:WIDTH, :1])).repeat(steps)
+        return (batches.with_options(fixed),)
+
+    def fit(steps: int, callbacks: list, verbose: int = 0, epochs: int = shape.epochs) -> float:
+        training, options = data(steps), {"shuffle": False, "epochs": epochs}
+        if len(training) > 1:
+            options["batch_size"] = WIDTH
+        if shape.epochs > 1:
+            validation = data(steps // 10 + 1)
+            options["validation_data"] = validation if len(validation) > 1 else validation[0]
         start = time.perf_counter()
-        model.fit(data, **options, callbacks=callbacks, verbose=verbose)
+        model.fit(*training, **options, callbacks=callbacks, verbose=verbose)
         return time.perf_counter() - start
 
-    fit(10, [])
-    steps = round(1000 * FIT_SECONDS / fit(1000, []))
+    fit(10, [], epochs=1)
+    steps = round(500 * shape.seconds / shape.epochs / fit(500, [], epochs=1))
     fits = {
         "silent": lambda: fit(steps, []),
-        "nothing (the noise)": lambda: fit(steps, []),
-        "Keras's bar": lambda: fit(steps, [], verbose=1),
-        "TQDMProgressBar": lambda: fit(steps, [TQDMProgressBar()]),
-        "EventSummaryWriter(every=1)": lambda: fit(steps, [EventSummaryWriter(folder, every=1)]),
-        "all three callbacks, every=1": lambda: fit(
+        BAR: lambda: fit(steps, [TQDMProgressBar()]),
+        WRITER: lambda: fit(steps, [EventSummaryWriter(folder, every=1)]),
+        THREE: lambda: fit(
             steps, [TQDMProgressBar(), TrainingReport(), EventSummaryWriter(folder, every=1)]
         ),
+        KERAS_BAR: lambda: fit(steps, [], verbose=1),
     }
-    peers = {}  # So far off that a few rounds tell.
     if find_spec("tensorflow"):  # It writes with TensorFlow on any backend.
-        peers["Keras's TensorBoard"] = lambda: fit(
+        fits[KERAS_WRITER] = lambda: fit(
             steps, [keras.callbacks.TensorBoard(folder, update_freq=1, write_graph=False)]
         )
+    wanted = {"silent", *shape.cases, *map(PEERS.get, shape.cases)}
+    return {name: timed for name, timed in fits.items() if name in wanted}
 
-    ratios: dict[str, list[float]] = {}
-    with terminal():
-        for index in range(ROUNDS):
-            turn = list((fits | peers if index >= ROUNDS - PEER_ROUNDS else fits).items())
+
+def measure(keras: str, shape: Shape) -> Iterator[Row]:
+    added: dict[str, list[float]] = {}
+    with tempfile.TemporaryDirectory() as folder:
+        fits = timed_fits(shape, folder)
+        for index in range(shape.rounds):
+            last = index >= shape.rounds - PEER_ROUNDS
+            turn = [name for name in fits if last or name != KERAS_WRITER]
             random.Random(index).shuffle(turn)
-            times = {name: timed_fit() for name, timed_fit in turn}
+            times = {name: fits[name]() for name in turn}
             for name, seconds in times.items():
-                ratios.setdefault(name, []).append(seconds / times["silent"])
-    return {name: 100 * (statistics.median(values) - 1) for name, values in ratios.items()}
+                added.setdefault(name, []).append(100 * (seconds / times["silent"] - 1))
+    for case in shape.cases:
+        resampled = np.random.default_rng(0).choice(added[case], (1000, shape.rounds))
+        yield Row(
+            f"{keras}, {shape.name}: {case}",
+            np.median(added[case]),
+            "%",
+            PEERS[case],
+            np.median(added[PEERS[case]]) if PEERS[case] in added else None,
+            at_most=shape.target,
+            error=np.median(resampled, axis=1).std(),
+        )
 
 
 def run() -> Iterator[Row]:
-    for backend in filter(find_spec, ("tensorflow", "jax")):
-        output = subprocess.run(
-            [sys.executable, __file__, "--measure"],
-            env={**os.environ, "KERAS_BACKEND": backend},
-            check=True,
-            stdout=subprocess.PIPE,
-        ).stdout
-        overhead = json.loads(output.splitlines()[-1])
-        for case, peer in CASES.items():
-            yield Row(
-                f"Added to a `fit` of width {WIDTH} on {backend} by {case}",
-                overhead[case],
-                "%",
-                peer,
-                overhead.get(peer),
-                at_most=2 if peer else None,
-            )
+    for keras in sys.argv[1:] or KERASES:
+        package, environment = KERASES[keras]
+        python = sys.executable if find_spec(package) else OTHER_PYTHON
+        if not os.path.exists(python):
+            print(f"{keras} is left out: {package} is not installed.", file=sys.stderr)
+            continue
+        command = [python, __file__, "--measure", keras]
+        output = subprocess.check_output(command, env=os.environ | environment)
+        yield from (Row(*row) for row in json.loads(output.splitlines()[-1]))
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["--measure"]:
-        with tempfile.TemporaryDirectory() as logs:
-            print(json.dumps(measure(logs)))
+    if sys.argv[1:2] == ["--measure"]:
+        with terminal():  # First, so that the terminal's reader is free to use another core.
+            if TINY:
+                os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+            shapes = [USUAL, *(OTHERS if TINY and sys.argv[2] == "TensorFlow" else [])]
+            rows = [row for shape in shapes for row in measure(sys.argv[2], shape)]
+        print(json.dumps(rows))
     else:
         main(run)

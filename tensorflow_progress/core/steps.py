@@ -42,6 +42,11 @@ class Steps:
             self.numbers + other.numbers, self.times + other.times, self.metrics + other.metrics
         )._sorted()
 
+    def extend(self, later: "Steps") -> None:
+        self.numbers += later.numbers
+        self.times += later.times
+        self.metrics += later.metrics
+
     def pick(self, indices: Iterable[int]) -> "Steps":
         indices = list(indices)
         return Steps(

@@ -20,6 +20,11 @@ class Display:
     trigger: Trigger
     window: Window = field(default_factory=lambda: Window({}))
 
+    @property
+    def records(self) -> bool:
+        """Whether it wants each step, and so the steps so far before an update."""
+        return type(self.reporter).record is not Reporter.record
+
 
 class Displays:
     """Passes events on to reporters. A failure in one never reaches the run or the others."""
@@ -43,6 +48,8 @@ class Displays:
         return step, time
 
     def tell(self, display: Display, hook: str, *arguments: Any) -> None:
+        if display not in self._displays:  # It has failed since it was chosen.
+            return
         try:
             getattr(display.reporter, hook)(*arguments)
         except Exception as error:

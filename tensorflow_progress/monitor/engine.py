@@ -18,9 +18,10 @@ from .locks import fork_safe_lock
 from .sigterm import guard
 from .ticker import Ticker
 
-# Steps wait in a journal, and are worked through when there are this many or they are this old.
+# Steps wait in a journal. They are recorded when there are this many or they are this old, or
+# a little sooner if a display is due anyway.
 _BATCH_STEPS = 4096
-_BATCH_SECONDS = 0.5
+_BATCH_SECONDS, _RIPE_SECONDS = 0.6, 0.45
 _LONGEST_TICK = 0.25
 _GRACE = 0.005  # The thread leaves a step this long to notice that a display is due.
 _T = TypeVar("_T")
@@ -62,6 +63,7 @@ class Engine:
         self._journal: list[Any] = []  # Flat, as `Steps.take_from` reads it.
         self._validation_journal: list[Any] = []
         self._executions = executions
+        self._unrecorded, self._recorded_at = Steps(), -math.inf
         self._due_step = self._due_time = -math.inf
         self._timings: dict[str, tuple[float, int]] = {}
         self._epoch_window = Window({})
@@ -210,17 +212,21 @@ class Engine:
             self._journal.clear()
             return
         with self._lock:
-            if not (tracker := self._caught_up()):
+            if not (tracker := self._caught_up(record=False)):
                 return
             now = self.clock()
-            for display in self._displays:
-                if display.trigger.fires(tracker.global_step, now):
-                    progress = self._snapshot(tracker, display.window)
-                    display.window = Window(self._timings)
-                    self._displays.tell(display, "update", progress)
+            due = [one for one in self._displays if one.trigger.fires(tracker.global_step, now)]
+            ripe = now - self._recorded_at >= _RIPE_SECONDS or len(self._unrecorded) >= _BATCH_STEPS
+            if ripe or any(display.records for display in due):
+                self._record(tracker)
+            for display in due:
+                began, progress = self.clock(), self._snapshot(tracker, display.window)
+                display.window = Window(self._timings)
+                self._displays.tell(display, "update", progress)
+                display.trigger.due_time += display.reporter.rest_after(self.clock() - began)
             due_step, due_time = self._displays.next_due()
             self._due_step = min(due_step - tracker.step_offset, tracker.step + _BATCH_STEPS)
-            self._due_time = min(due_time, now + _BATCH_SECONDS)
+            self._due_time = min(due_time, self._recorded_at + _BATCH_SECONDS)
             if not tracker.compiled:
                 self._due_time = -math.inf  # Blocks are timed from the end of the first step.
 
@@ -262,7 +268,7 @@ class Engine:
         self.poll()
         return min(max(self._displays.next_due()[1] - self.clock(), 0) + _GRACE, _LONGEST_TICK)
 
-    def _caught_up(self) -> Tracker | None:
+    def _caught_up(self, *, record: bool = True) -> Tracker | None:
         """The tracker with every step so far applied, or `None` if no run is on."""
         tracker = self._tracker
         if tracker is None or self._final:
@@ -277,7 +283,9 @@ class Engine:
                 means = Means(steps.metrics)
                 for window in (self._epoch_window, *(d.window for d in self._displays)):
                     window.means.merge(means)
-            self._record(tracker, ready)
+            self._unrecorded.extend(ready)
+        if record:
+            self._record(tracker)
         if (steps := Steps.take_from(self._validation_journal)) and tracker.validation:
             tracker.validation.take(steps)
             if self._raw_metrics:
@@ -287,9 +295,11 @@ class Engine:
 
     def _record_held(self, tracker: Tracker) -> None:
         if self._executions:
-            self._record(tracker, self._executions.end_epoch(tracker.step))
+            self._unrecorded.extend(self._executions.end_epoch(tracker.step))
+            self._record(tracker)
 
-    def _record(self, tracker: Tracker, steps: Steps) -> None:
+    def _record(self, tracker: Tracker) -> None:
+        steps, self._unrecorded, self._recorded_at = self._unrecorded, Steps(), self.clock()
         if steps:
             time_offset = self._wall_clock() - self.clock()
             self._displays.tell_all("record", steps, tracker.step_offset, time_offset)

@@ -30,6 +30,10 @@ class Reporter:
     def update(self, progress: Progress) -> None:
         """`every` has passed. Raw metrics and timings are means since the last update."""
 
+    def rest_after(self, seconds: float) -> float:
+        """How much longer than `every` to wait, after an update that took this long."""
+        return 0.0
+
     def end_validation(self, progress: Progress) -> None:
         """`progress.validation` is complete."""
 

@@ -58,6 +58,13 @@ def test_each_hears_of_what_was_added_to_the_logs_before_it(tmp_path):
     assert found == [set(), {"epoch_early"}, added]
 
 
+def test_each_step_is_logged_as_it_was_whatever_follows(tmp_path):
+    spoil = hooks(on_train_batch_end=lambda _, batch, logs: logs.update(loss=-1.0))
+    fit(tiny_model(), [EventSummaryWriter(tmp_path, every=1), spoil], verbose=0)
+    losses = logged(tmp_path)["train", "batch_loss"][1]
+    assert len(set(losses)) == 10 and min(losses) > 0
+
+
 @pytest.mark.parametrize("given", [0, 1])
 def test_an_evaluation_in_mid_fit_reaches_only_the_callbacks_given_to_it(tmp_path, given):
     writers = [EventSummaryWriter(tmp_path / name) for name in "ab"]

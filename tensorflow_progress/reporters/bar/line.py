@@ -3,12 +3,13 @@
 import re
 from typing import NamedTuple
 
-from tqdm import tqdm
+from tqdm.std import Bar  # type: ignore[attr-defined]
 from tqdm.utils import disp_len, disp_trim
 
 from ...core.formatting import printable
 
 _COLOUR = re.compile(r"(\x1b\[[0-9;]*m)")
+_ONE_COLUMN_EACH = re.compile(f"[ -~{Bar.UTF}]*")
 
 
 class Line(NamedTuple):
@@ -28,7 +29,7 @@ class Line(NamedTuple):
         if self.fraction is None:
             return left + right
         size = self.bar_width or (max(1, width - columns(left + right)) if width else 10)
-        bar = tqdm.format_meter(self.fraction, 1, 0, size, ascii=ascii_only, bar_format="{bar}")
+        bar = Bar(min(self.fraction, 1.0), size, Bar.ASCII if ascii_only else Bar.UTF)
         return f"{left}|{bar}|{right}" if self.bar_width else f"{left}{bar}{right}"
 
 
@@ -48,9 +49,11 @@ def clean(text: str, colour: bool = False) -> str:
 
 def columns(text: str) -> int:
     """How many terminal columns `text` takes."""
-    return len(text) if text.isascii() and text.isprintable() else int(disp_len(text))
+    return len(text) if _ONE_COLUMN_EACH.fullmatch(text) else int(disp_len(text))
 
 
 def trim(text: str, width: int) -> str:
-    # No character is narrower than a column but a colour code, and none is wider than two.
-    return text if len(text) * 2 <= width else str(disp_trim(text[: 20 * width], width))
+    if columns(text) <= width:
+        return text
+    # tqdm measures again for each character that it drops. Only a colour code takes no column.
+    return str(disp_trim(text[: width + sum(map(len, _COLOUR.findall(text)))], width))

@@ -16,6 +16,8 @@ from .views import PlainView, View
 PLAIN_SECONDS = 30
 # A log gets this many lines for epochs and validations, and one more for each second of the run.
 PLAIN_BURST = 50
+# To keep to this share of the time, redraws may come so many times as seldom, and so far apart.
+_REDRAW_SHARE, _MOST_SLOWDOWN, _LONGEST_WAIT = 0.001, 2.5, 0.25
 
 
 class BarReporter(Reporter):
@@ -63,6 +65,10 @@ class BarReporter(Reporter):
 
     def update(self, progress: Progress) -> None:
         self._view.show(self._layout.live(progress))
+
+    def rest_after(self, seconds: float) -> float:
+        period = self.every.value
+        return max(min(seconds / _REDRAW_SHARE, _MOST_SLOWDOWN * period, _LONGEST_WAIT) - period, 0)
 
     def end_validation(self, progress: Progress) -> None:
         in_epoch_line = progress.epoch is not None and (
