@@ -4,17 +4,16 @@ import contextlib
 import sys
 from typing import TextIO
 
-from .core.formatting import printable
+from .core.formatting import encodable, printable
 
 
-def encodable(text: str, stream: TextIO) -> str:
+def writable(text: str, stream: TextIO) -> str:
     """`text` with each character that the stream's encoding lacks spelled out."""
-    encoding = getattr(stream, "encoding", None) or "utf-8"
-    return text.encode(encoding, "backslashreplace").decode(encoding)
+    return encodable(text, getattr(stream, "encoding", None) or "utf-8")
 
 
 def write_text(stream: TextIO, text: str) -> None:
-    stream.write(encodable(text, stream))
+    stream.write(writable(text, stream))
     stream.flush()
 
 

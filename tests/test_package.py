@@ -14,6 +14,7 @@ from tensorflow_progress import (
 with Monitor(steps=1, report=1, log_dir="logs") as monitor:
     monitor.step(loss=1)
 summarize("logs")
+LoopSizer("30s")(0)
 assert not {"tensorflow", "keras", "jax", "torch"} & set(sys.modules)
 """
 

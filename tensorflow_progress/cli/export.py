@@ -9,7 +9,7 @@ from typing import IO
 
 import numpy as np
 
-from ..core.formatting import printable
+from ..core.formatting import encodable, printable
 from ..events.results import Series
 
 Tagged = Sequence[tuple[str, str, Series]]
@@ -26,15 +26,10 @@ def _pieces(series: Series) -> Iterator[Iterator[tuple[int, float, float]]]:
         yield zip(*(one[start : start + _ROWS_AT_ONCE].tolist() for one in columns), strict=True)
 
 
-def _text(name: str) -> str:
-    """A folder's name need not be valid Unicode."""
-    return name.encode(errors="backslashreplace").decode()
-
-
 def _write_csv(tagged: Tagged, stream: IO[bytes]) -> None:
     stream.write(f"{','.join(_COLUMNS)}\n".encode())
     for run, tag, series in tagged:
-        names = [printable(name) if stream.isatty() else _text(name) for name in (run, tag)]
+        names = [printable(name) if stream.isatty() else encodable(name) for name in (run, tag)]
         quoted = io.StringIO()
         csv.writer(quoted).writerow(
             "'" * name.lstrip().startswith(_FORMULA) + name for name in names
@@ -47,7 +42,7 @@ def _write_csv(tagged: Tagged, stream: IO[bytes]) -> None:
 
 def _write_jsonl(tagged: Tagged, stream: IO[bytes]) -> None:
     for run, tag, series in tagged:
-        key = f'{{"run":{json.dumps(_text(run))},"tag":{json.dumps(tag)}'
+        key = f'{{"run":{json.dumps(encodable(run))},"tag":{json.dumps(tag)}'
         for rows in _pieces(series):
             lines = [
                 f'{key},"step":{step},"wall_time":{time!r},"value":{value!r}}}\n'
@@ -73,7 +68,7 @@ def _write_parquet(tagged: Tagged, stream: IO[bytes]) -> None:
 
     series = [one for _, _, one in tagged]
     rows = np.repeat(np.arange(len(series), dtype=np.int32), [len(one) for one in series])
-    names = [[_text(run) for run, _, _ in tagged], [tag for _, tag, _ in tagged]]
+    names = [[encodable(run) for run, _, _ in tagged], [tag for _, tag, _ in tagged]]
     columns = [pa.array(some, pa.string()).dictionary_encode().take(rows) for some in names]
     columns += [
         pa.chunked_array([one.steps for one in series], pa.int64()),

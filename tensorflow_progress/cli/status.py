@@ -9,6 +9,7 @@ from pathlib import PurePath
 from typing import Any
 
 from ..core.formatting import format_clock, format_duration, format_share, format_value
+from ..core.values import strict
 from ..events.summary import RunSummary
 from ..events.summary.metric_names import parse_name
 from .grid import GAP, Cell, headings, line, note, span, widths
@@ -140,13 +141,6 @@ def status_object(run: RunSummary, patterns: Sequence[str] = ()) -> dict[str, An
     """The summary's fields for strict JSON, in which NaN and infinity are `null`."""
     fields = {one.name: getattr(run, one.name) for one in dataclasses.fields(run) if one.repr}
     names = chosen(run.latest, patterns) if patterns else run.latest
-    fields["latest"] = _finite({name: run.latest[name] for name in names})
+    fields["latest"] = {name: run.latest[name] for name in names}
     fields["best"] = {name: run.best[name]._asdict() for name in names if name in run.best}
-    return _finite(fields)
-
-
-def _finite(fields: dict[str, Any]) -> dict[str, Any]:
-    return {
-        key: None if isinstance(value, float) and not math.isfinite(value) else value
-        for key, value in fields.items()
-    }
+    return dict(strict(fields))

@@ -25,6 +25,11 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def encodable(text: str, encoding: str = "utf-8") -> str:
+    """`text` with what the encoding lacks spelled out: in UTF-8, a file name's surrogates."""
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
 def format_value(value: Any, spec: str = "") -> str:
     """A metric's value in brief.
 

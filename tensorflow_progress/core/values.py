@@ -1,6 +1,7 @@
 """Metric values of any framework, as plain Python."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,15 @@ def frozen(value: Any) -> Any:
     if hasattr(value, "assign") or isinstance(value, list | np.ndarray):
         return plain(value)
     return value
+
+
+def strict(value: Any) -> Any:
+    """Plain data for strict JSON: with `None` for NaN and infinity, and text for keys."""
+    if isinstance(value, Mapping):
+        return {str(key): strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def numbers(value: Any) -> np.ndarray[Any, Any] | None:

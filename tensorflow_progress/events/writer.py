@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from typeguard import typechecked
 
+from ..core.formatting import encodable
 from .storage import PathOrUrl, locate
-from .writing.arguments import PLAIN_TYPES, as_column, as_real, as_step, encodable
+from .writing.arguments import PLAIN_TYPES, as_column, as_real, as_step
 from .writing.backlog import Backlog
 from .writing.encoding import ROW, ROW_DTYPE, text_record
 from .writing.sinks import open_sink

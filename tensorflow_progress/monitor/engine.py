@@ -212,10 +212,13 @@ class Engine:
             self._journal.clear()
             return
         with self._lock:
-            if not (tracker := self._caught_up(record=False)):
+            tracker, now = self._caught_up(record=False), self.clock()
+            step = tracker.global_step if tracker else 0
+            due = [display for display in self._displays if display.trigger.fires(step, now)]
+            if not tracker:
+                for display in due:
+                    self._displays.tell(display, "wait", now - self._begun)
                 return
-            now = self.clock()
-            due = [one for one in self._displays if one.trigger.fires(tracker.global_step, now)]
             ripe = now - self._recorded_at >= _RIPE_SECONDS or len(self._unrecorded) >= _BATCH_STEPS
             if ripe or any(display.records for display in due):
                 self._record(tracker)

@@ -21,6 +21,9 @@ class Reporter:
     name: str
     every = Interval(math.inf, "seconds")
 
+    def wait(self, seconds: float) -> None:
+        """`every` has passed, and the run, which has been on for this long, has yet to start."""
+
     def start(self, progress: Progress) -> None:
         """The run has begun, and no step has ended."""
 

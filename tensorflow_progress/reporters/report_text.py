@@ -1,7 +1,6 @@
 """The report's wording: aligned text for people, and JSON Lines for programs."""
 
 import json
-import math
 from collections.abc import Mapping
 from dataclasses import asdict, astuple
 from typing import Any, NamedTuple
@@ -18,6 +17,7 @@ from ..core.formatting import (
     printable,
 )
 from ..core.progress import ENDINGS, Progress
+from ..core.values import strict
 from .bar.line import columns
 
 # From this share of the steps' time spent on waiting for input, a job counts as starved.
@@ -136,15 +136,7 @@ class JsonReport:
 
 def _json(event: str, at: Progress, **fields: Any) -> list[str]:
     record = {"event": event, "time": at.wall_time, "global_step": at.global_step, **fields}
-    return [json.dumps(_strict(record), default=format_value)]
-
-
-def _strict(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {str(key): _strict(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_strict(item) for item in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    return [json.dumps(strict(record), default=format_value)]
 
 
 def _plan(progress: Progress) -> str:

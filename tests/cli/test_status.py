@@ -48,12 +48,14 @@ def test_each_state_is_named(tmp_path):
     own_fit(tmp_path / "b", until=2, outcome="stopped")
     own_fit(tmp_path / "c", until=2)
     keras_fit(tmp_path / "d", range(2))
+    own_fit(tmp_path / "e", until=2, outcome="terminated")
     text = output("status", tmp_path, "-m", "loss")
-    assert [row[1] for row in cells(text)[1:5]] == [
+    assert [row[1] for row in cells(text)[1:6]] == [
         "failed, NaN",
         "stopped early",
         "stalled",
         "unknown",
+        "terminated",
     ]
     assert "--epochs" in text.splitlines()[-1]
 

@@ -49,8 +49,9 @@ def test_a_pipe_gets_the_first_estimate_at_once(tmp_path):
     assert re.search(r"running +0/6 epochs .* 20s", output("watch", tmp_path, at=0, on_sleep=train))
 
 
-def test_it_gives_up_on_a_silent_run(tmp_path):
-    own_fit(tmp_path, until=1)
+@pytest.mark.parametrize("outcome", [None, "terminated"])
+def test_it_gives_up_on_a_run_that_does_not_resume(tmp_path, outcome):
+    own_fit(tmp_path, until=1, outcome=outcome)
     times = []
     output(
         "watch", tmp_path, "--patience", "2m", "--interval", "10s", at=100, on_sleep=times.append

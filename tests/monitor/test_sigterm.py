@@ -1,16 +1,15 @@
 """SIGTERM, each time in a process of its own."""
 
 import signal
-import subprocess
-import sys
 import textwrap
 
 import pytest
 
 from tensorflow_progress import read_scalars, summarize
+from tests.support.event_files import python
 
 PREAMBLE = """
-import ctypes, multiprocessing, os, signal, sys, threading
+import ctypes, multiprocessing, signal, threading
 from tensorflow_progress import Monitor
 from tensorflow_progress.monitor import sigterm
 
@@ -31,11 +30,7 @@ def hang():
 
 @pytest.fixture
 def run(tmp_path):
-    def run(script):
-        command = [sys.executable, "-c", PREAMBLE + textwrap.dedent(script), tmp_path]
-        return subprocess.run(command, capture_output=True, text=True, timeout=100, check=False)
-
-    return run
+    return lambda script: python(PREAMBLE + textwrap.dedent(script), tmp_path)
 
 
 def test_a_hung_loop_dies_with_its_log_whole(run, tmp_path):

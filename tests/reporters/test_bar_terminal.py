@@ -144,6 +144,15 @@ def test_validation_has_a_bar_and_the_clock_moves_while_compiling(clock):
                 assert terminal.lines[1] == "Validation   2/4 |█████▌     | ETA 6.0s   loss: 0.7500"
 
 
+def test_a_loop_that_only_reports_its_steps_shows_a_clock_until_the_first(clock):
+    with Terminal() as terminal, Monitor(steps=1, clock=clock) as monitor:
+        clock.advance(95)
+        monitor._engine.poll()
+        assert terminal.lines == ["Starting, 1m 35s"]
+        monitor.step(loss=1.0)
+    assert "Starting" not in terminal.text and "1/1 finished in 1m 35s" in terminal.text
+
+
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_forked_worker_prints_without_drawing(clock):
     def fork():

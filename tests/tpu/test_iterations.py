@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -65,11 +62,3 @@ def test_check_positive_integer():
             check_positive_integer(value, "steps")
     with pytest.raises(ValueError, match="steps"):
         check_positive_integer(0, "steps")
-
-
-def test_the_parser_and_the_sizer_load_no_framework():
-    code = (
-        "import sys; from tensorflow_progress import LoopSizer, parse_iterations_per_loop;"
-        "LoopSizer('30s')(0); print({'tensorflow', 'keras', 'jax'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

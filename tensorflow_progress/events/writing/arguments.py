@@ -33,11 +33,6 @@ def as_column(items: Any, name: str) -> NDArray[Any]:
     return column
 
 
-def encodable(tag: str) -> str:
-    """A tag made from a file name can hold surrogates, which protobuf refuses."""
-    return tag.encode(errors="backslashreplace").decode()
-
-
 def _number(value: Any, name: str) -> Any:
     """The Python number that `value` is or holds."""
     item = value

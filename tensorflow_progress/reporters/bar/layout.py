@@ -28,6 +28,10 @@ class Layout:
         self._width = width
         self._narrow = width is not None and width < _NARROW
 
+    def waiting(self, seconds: float) -> list[Line]:
+        """The live line of a run whose plan is not known yet."""
+        return [Line(f"Starting, {format_duration(seconds)}")]
+
     def live(self, progress: Progress) -> list[Line]:
         """The lines that change as the run goes on."""
         lines = []

@@ -53,15 +53,27 @@ class BarReporter(Reporter):
     def _layout(self) -> Layout:
         return Layout(self._style, self._view.width)
 
+    def wait(self, seconds: float) -> None:
+        if self._open_live_view():
+            self._view.show(self._layout.waiting(seconds))
+
     def start(self, progress: Progress) -> None:
         if self._plain:
             self._view.show(self._layout.overall(progress))
-        elif self._style.show_epoch_progress or self._style.show_overall_progress:
-            terminal = not in_notebook()
-            self._view = (
-                TerminalView(sys.stderr, self._before_print) if terminal else notebook_view()
-            )
+        elif self._open_live_view():
             self.update(progress)
+
+    def _open_live_view(self) -> bool:
+        """Whether there is one."""
+        if self._plain or not (
+            self._style.show_epoch_progress or self._style.show_overall_progress
+        ):
+            return False
+        if isinstance(self._view, PlainView):
+            self._view = (
+                notebook_view() if in_notebook() else TerminalView(sys.stderr, self._before_print)
+            )
+        return True
 
     def update(self, progress: Progress) -> None:
         self._view.show(self._layout.live(progress))

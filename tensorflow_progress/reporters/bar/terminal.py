@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TextIO
 
-from ...streams import encodable
+from ...streams import writable
 from .line import Line, trim
 
 _ERASE_LINE, _ERASE_BELOW = "\x1b[K", "\x1b[J"
@@ -35,7 +35,7 @@ class TerminalView:
         self._stream = stream
         self._write = stream.write
         self._before_print = before_print
-        self._ascii_only = encodable("▏█", stream) != "▏█"
+        self._ascii_only = writable("▏█", stream) != "▏█"
         self._lock = threading.RLock()
         self._pid: int | None = os.getpid()
         self._frame = ""
@@ -96,7 +96,7 @@ class TerminalView:
 
     def _render(self, line: Line, width: int) -> str:
         text = line.render(width, ascii_only=self._ascii_only, colour=True)
-        return encodable(text, self._stream)
+        return writable(text, self._stream)
 
     def _send(self, text: str) -> None:
         self._write(text)
