@@ -29,6 +29,8 @@ WALL_TIME_KEY = 0x09
 # checksums are rewritten that way, the CRC of any number of sound records is that of no bytes: 0.
 _RESET = np.uint32(0x9BE09BAB)
 
+_SMALL_BUFFER = 1 << 14
+
 _unpack_header = struct.Struct("<QI").unpack_from
 _unpack_trailer_and_header = struct.Struct("<IQI").unpack_from
 
@@ -43,15 +45,17 @@ def payload_length(header: bytes) -> int | None:
 
 def walk(data: Bytes, start: int, stop: int, most: int) -> list[int]:
     """The bounds of at most `most` records in `data[start:stop]`, checked one at a time."""
-    view, bounds = data.data, [start]
+    # Slices of `bytes` are quicker to make and to check, but the copy has to be small.
+    source = data.tobytes() if len(data) <= _SMALL_BUFFER else data
+    view, bounds = memoryview(source), [start]  # type: ignore[arg-type]
     length, stored = _unpack_header(view, start)
     for _ in range(most):
         end = start + length + OVERHEAD
         if end > stop or stored != length_checksum(length):
             break
-        payload = data[start + HEADER_SIZE : end - TRAILER_SIZE]
+        crc = crc32c(source[start + HEADER_SIZE : end - TRAILER_SIZE])
         trailer, length, stored = _unpack_trailer_and_header(view, end - TRAILER_SIZE)
-        if mask(crc32c(payload)) != trailer:
+        if mask(crc) != trailer:
             break
         bounds.append(end)
         start = end

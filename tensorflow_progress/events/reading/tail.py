@@ -6,6 +6,7 @@ from bisect import bisect
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from operator import itemgetter
+from typing import Any
 
 import numpy as np
 from google.protobuf.message import DecodeError
@@ -21,6 +22,8 @@ from .window import Window
 
 #: The bytes that tell one file from another: up to the end of its first wall time.
 _FINGERPRINT = HEADER_SIZE + 9
+
+_unpack_first_field: Callable[[Any, Any], tuple[int, float]] = struct.Struct("<Bd").unpack_from
 
 #: Steps, wall times and values. An `array` grows in place, and NumPy takes it over without a copy.
 Columns = tuple["array[int]", "array[float]", "array[float]"]
@@ -190,9 +193,9 @@ class Tail:
 
 def _any_wall_time(piece: Piece, records: range) -> float | None:
     """The wall time of the first of `records` that has one."""
+    data, bounds, _ = piece
     for record in records:
-        start = piece.bounds[record] + HEADER_SIZE
-        if piece.data[start] == WALL_TIME_KEY and start + 9 < piece.bounds[record + 1]:
-            wall_time: float = struct.unpack_from("<d", piece.data.data, start + 1)[0]
+        key, wall_time = _unpack_first_field(data, start := bounds[record] + HEADER_SIZE)
+        if key == WALL_TIME_KEY and start + 9 < bounds[record + 1]:
             return wall_time
     return None
