@@ -37,7 +37,6 @@ OTHER_PYTHON = Path(__file__).parents[1] / ".venv-jax/bin/python"  # From `.ci/e
 BAR, WRITER, THREE = "the bar", "every step logged", "all three, every step logged"
 KERAS_BAR, KERAS_WRITER = "Keras's bar", "Keras's TensorBoard"
 PEERS = {BAR: KERAS_BAR, WRITER: KERAS_WRITER, THREE: KERAS_WRITER}
-PEER_ROUNDS = 3  # Keras's TensorBoard is so far off that a few tell.
 
 
 class Shape(NamedTuple):
@@ -56,8 +55,8 @@ USUAL = Shape("1 s", 1, 40, (BAR, WRITER, THREE))
 # These run on TensorFlow alone, where a step is quickest beside our work.
 OTHERS = [
     Shape("0.1 s", 0.1, 100, target=None),
-    Shape("10 s", 10, 8),
-    Shape("20 metrics", 1, 30, metrics=20),
+    Shape("10 s", 10, 13),
+    Shape("20 metrics", 1, 30, target=None, metrics=20),
     Shape("20 epochs of 50 ms, validated", 1, 30, (BAR, THREE), target=None, epochs=20),
 ]
 
@@ -118,7 +117,9 @@ def measure(keras: str, shape: Shape) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         fits = timed_fits(shape, folder)
         for index in range(shape.rounds):
-            last = index >= shape.rounds - PEER_ROUNDS
+            last = (
+                index >= 0.92 * shape.rounds
+            )  # Keras's TensorBoard is so far off that a few tell.
             turn = [name for name in fits if last or name != KERAS_WRITER]
             random.Random(index).shuffle(turn)
             times = {name: fits[name]() for name in turn}

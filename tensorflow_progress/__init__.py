@@ -4,6 +4,7 @@ Names load on first use, so importing the package loads neither TensorFlow nor K
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
@@ -71,14 +72,22 @@ _MODULES = {
     "summarize": "events.summary",
 }
 
+
+def _can_load(module: str) -> bool:
+    if module.startswith("callbacks."):
+        return bool(find_spec("keras") or find_spec("tf_keras"))
+    return not module.endswith(("hooks", "_hook")) or bool(find_spec("tensorflow"))
+
+
 if not TYPE_CHECKING:  # A visible __getattr__ would hide misspelt names from type checkers.
-    __all__ = list(_MODULES)
 
     def __getattr__(name: str) -> object:
+        if name == "__all__":  # So that `import *` and `help` work without the frameworks too.
+            return [name for name, module in _MODULES.items() if _can_load(module)]
         if name not in _MODULES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         globals()[name] = value = getattr(import_module(f".{_MODULES[name]}", __name__), name)
         return value
 
     def __dir__() -> list[str]:
-        return sorted({*globals(), *_MODULES})
+        return sorted({*globals(), *__getattr__("__all__")})

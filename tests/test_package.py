@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import tensorflow_progress
 
 FRAMEWORK_FREE = """
@@ -21,6 +23,24 @@ assert not {"tensorflow", "keras", "jax", "torch"} & set(sys.modules)
 
 def test_only_the_callbacks_and_hooks_load_a_framework(tmp_path):
     subprocess.run([sys.executable, "-c", FRAMEWORK_FREE], cwd=tmp_path, check=True)
+
+
+@pytest.mark.parametrize("missing", [["tensorflow"], ["tensorflow", "keras", "tf_keras"]])
+def test_a_star_import_takes_what_can_be_loaded(missing):
+    script = f"""
+import sys
+sys.modules.update(dict.fromkeys({missing}))
+import tensorflow_progress
+print(*tensorflow_progress.__all__)
+if {len(missing)} > 1:
+    from tensorflow_progress import *
+    help(tensorflow_progress)
+"""
+    names = (
+        subprocess.check_output([sys.executable, "-c", script], text=True).split("\n")[0].split()
+    )
+    assert "Monitor" in names and "ProgressHook" not in names
+    assert ("TQDMProgressBar" in names) == (len(missing) == 1)
 
 
 def test_type_checkers_see_the_names_that_load_lazily():

@@ -88,6 +88,7 @@ def test_costly_redraws_come_less_often(keras_clock, rate, cost, redraws):
 
     bar, end = Slow(update_per_second=rate), keras_clock() + 10
     with Terminal() as terminal:
+        bar.set_params({})
         bar.on_epoch_begin(0)
         for batch in takewhile(lambda _: keras_clock() < end, count()):
             keras_clock.advance(0.002)
