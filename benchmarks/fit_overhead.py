@@ -35,6 +35,7 @@ KERASES = {
 OTHER_PYTHON = Path(__file__).parents[1] / ".venv-jax/bin/python"  # From `.ci/environment jax`.
 
 BAR, WRITER, THREE = "the bar", "every step logged", "all three, every step logged"
+EMPTY = "a callback that does nothing"
 KERAS_BAR, KERAS_WRITER = "Keras's bar", "Keras's TensorBoard"
 PEERS = {BAR: KERAS_BAR, WRITER: KERAS_WRITER, THREE: KERAS_WRITER}
 
@@ -51,7 +52,7 @@ class Shape(NamedTuple):
     metrics: int = 1
 
 
-USUAL = Shape("1 s", 1, 40, (BAR, WRITER, THREE))
+USUAL = Shape("1 s", 1, 40, (EMPTY, BAR, WRITER, THREE))
 # These run on TensorFlow alone, where a step is quickest beside our work.
 OTHERS = [
     Shape("0.1 s", 0.1, 100, target=None),
@@ -63,7 +64,17 @@ OTHERS = [
 
 def timed_fits(shape: Shape, folder: str) -> dict[str, Callable[[], float]]:
     from tensorflow_progress import EventSummaryWriter, TQDMProgressBar, TrainingReport
-    from tensorflow_progress.callbacks.framework import BACKEND, keras
+    from tensorflow_progress.callbacks.framework import BACKEND, KERAS_3, keras
+
+    class Empty(keras.callbacks.Callback):
+        async_safe = True
+
+        def __init__(self) -> None:
+            super().__init__()
+            self._supports_tf_logs = True
+
+        def on_train_batch_end(self, batch: int, logs: dict | None = None) -> None:
+            pass
 
     layers = [keras.layers.Dense(width) for width in (WIDTH, WIDTH, 1)]
     model = keras.Sequential([keras.Input((8,)), *layers])
@@ -97,6 +108,7 @@ def timed_fits(shape: Shape, folder: str) -> dict[str, Callable[[], float]]:
     steps = round(500 * shape.seconds / shape.epochs / fit(500, [], epochs=1))
     fits = {
         "silent": lambda: fit(steps, []),
+        EMPTY: lambda: fit(steps, [Empty()]),
         BAR: lambda: fit(steps, [TQDMProgressBar()]),
         WRITER: lambda: fit(steps, [EventSummaryWriter(folder, every=1)]),
         THREE: lambda: fit(
@@ -104,7 +116,8 @@ def timed_fits(shape: Shape, folder: str) -> dict[str, Callable[[], float]]:
         ),
         KERAS_BAR: lambda: fit(steps, [], verbose=1),
     }
-    if find_spec("tensorflow"):  # It writes with TensorFlow on any backend.
+    # It writes with TensorFlow on any backend. Keras 2's logs no step of a model that has trained.
+    if KERAS_3 and find_spec("tensorflow"):
         fits[KERAS_WRITER] = lambda: fit(
             steps, [keras.callbacks.TensorBoard(folder, update_freq=1, write_graph=False)]
         )
@@ -131,9 +144,9 @@ def measure(keras: str, shape: Shape) -> Iterator[Row]:
             f"{keras}, {shape.name}: {case}",
             np.median(added[case]),
             "%",
-            PEERS[case],
-            np.median(added[PEERS[case]]) if PEERS[case] in added else None,
-            at_most=shape.target,
+            peer := PEERS.get(case, ""),
+            np.median(added[peer]) if peer in added else None,
+            at_most=shape.target if peer else None,
             error=np.median(resampled, axis=1).std(),
         )
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .steps import Metrics
-from .values import numbers, plain
+from .values import all_plain, numbers, plain
 
 
 def series(steps: Sequence[Metrics]) -> Iterator[tuple[str, list[int] | slice, list[Any]]]:
@@ -20,9 +20,7 @@ def series(steps: Sequence[Metrics]) -> Iterator[tuple[str, list[int] | slice, l
         except KeyError:
             having = [index for index, step in enumerate(steps) if name in step]
             values = [steps[index][name] for index in having]
-        if set(map(type, values)) != {float}:
-            values = list(map(plain, values))
-        yield name, having, values
+        yield name, having, all_plain(values)
 
 
 class Means:

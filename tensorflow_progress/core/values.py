@@ -1,5 +1,6 @@
 """Metric values of any framework, as plain Python."""
 
+import contextlib
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -32,6 +33,17 @@ def plain(value: Any) -> Any:
     except Exception:  # Such as a buffer that was donated, or a symbolic tensor.
         return f"<{type(value).__name__}>"
     return value
+
+
+def all_plain(values: list[Any]) -> list[Any]:
+    """`plain` of each of a metric's values, which is quick if they are all alike and floats."""
+    types = set(map(type, values))
+    if types == {float}:
+        return values
+    if len(types) == 1 and type(plain(values[0])) is type(plain(values[-1])) is float:
+        with contextlib.suppress(Exception):
+            return list(map(float, values))
+    return list(map(plain, values))
 
 
 def frozen(value: Any) -> Any:
