@@ -1,6 +1,7 @@
 import ast
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -40,7 +41,7 @@ if {len(missing)} > 1:
         subprocess.check_output([sys.executable, "-c", script], text=True).split("\n")[0].split()
     )
     assert "Monitor" in names and "ProgressHook" not in names
-    assert ("TQDMProgressBar" in names) == (len(missing) == 1)
+    assert ("TQDMProgressBar" in names) == ("keras" not in missing and bool(find_spec("keras")))
 
 
 def test_type_checkers_see_the_names_that_load_lazily():
