@@ -34,8 +34,8 @@ fit(tiny_model(), [*callbacks, hooks(on_epoch_begin=send)], epochs=4)
 """
 
 
-def job(logs, root, *arguments, **options):
-    command = [sys.executable, "-c", JOB, logs, *arguments]
+def job(logs, root, *arguments, first="", **options):
+    command = [sys.executable, "-c", first + JOB, logs, *arguments]
     return subprocess.run(command, cwd=root, text=True, timeout=300, check=False, **options)
 
 
@@ -64,6 +64,15 @@ def test_a_signal_loses_nothing(tmp_path, pytestconfig, number, outcome):
     assert f"2/4 {outcome} after" in ended.stderr and f"{outcome} after" in ended.stdout
     [run] = summarize(tmp_path)
     assert (run.outcome, run.completed_epochs) == (outcome, 2)
+
+
+def test_a_handler_that_exits_on_sigterm_loses_nothing(tmp_path, pytestconfig):
+    handler = "import signal; signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))"
+    number = str(int(signal.SIGTERM))
+    ended = job(tmp_path, pytestconfig.rootpath, number, first=handler, capture_output=True)
+    assert ended.returncode == 143 and "2/4 interrupted after" in ended.stderr
+    assert read_scalars(tmp_path)["train"]["batch_loss"].steps.tolist() == list(range(1, 21))
+    assert summarize(tmp_path)[0].completed_epochs == 2
 
 
 def test_a_crash_is_logged_as_one(tmp_path, pytestconfig):
