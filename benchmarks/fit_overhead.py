@@ -53,7 +53,7 @@ class Shape(NamedTuple):
 
 
 USUAL = Shape("1 s", 1, 40, (EMPTY, BAR, WRITER, THREE))
-# These run on TensorFlow alone, where a step is quickest beside our work.
+# These run on TensorFlow alone.
 OTHERS = [
     Shape("0.1 s", 0.1, 100, target=None),
     Shape("10 s", 10, 13),
@@ -98,8 +98,7 @@ def timed_fits(shape: Shape, folder: str) -> dict[str, Callable[[], float]]:
         if len(training) > 1:
             options["batch_size"] = WIDTH
         if shape.epochs > 1:
-            validation = data(steps // 10 + 1)
-            options["validation_data"] = validation if len(validation) > 1 else validation[0]
+            [options["validation_data"]] = data(steps // 10 + 1)
         start = time.perf_counter()
         model.fit(*training, **options, callbacks=callbacks, verbose=verbose)
         return time.perf_counter() - start
@@ -130,9 +129,8 @@ def measure(keras: str, shape: Shape) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         fits = timed_fits(shape, folder)
         for index in range(shape.rounds):
-            last = (
-                index >= 0.92 * shape.rounds
-            )  # Keras's TensorBoard is so far off that a few tell.
+            # Keras's TensorBoard is so far off that a few rounds tell.
+            last = index >= 0.92 * shape.rounds
             turn = [name for name in fits if last or name != KERAS_WRITER]
             random.Random(index).shuffle(turn)
             times = {name: fits[name]() for name in turn}

@@ -40,8 +40,7 @@ class Relay:
             self.engine.start(Plan(task, **self._plan))
             return
         self._plan |= call.validation_plan()
-        self._plan |= {"epochs": None if epochs is None else int(epochs)}
-        self._plan |= {"validation_unit": "epochs"}
+        self._plan.update(epochs=None if epochs is None else int(epochs), validation_unit="epochs")
         if model is not None:
             self.engine.add([model_facts.FitMemory(model)])
 
@@ -59,8 +58,10 @@ class Relay:
         self.engine.begin_validation(model_facts.validation_steps(model))
 
     def end_validation(self, logs: dict[str, Any] | None) -> None:
+        """The first of the callbacks ends it for all."""
         audience, self.audience = self.audience, None
-        self.engine.end_validation(logs, audience)
+        if audience is not None:
+            self.engine.end_validation(logs, audience)
 
     def end_epoch(self, model: Any, logs: dict[str, Any] | None) -> None:
         self._correct_last_step(model)

@@ -35,7 +35,9 @@ class Executions:
         if not (stride := self.stride):
             return steps
         may_be_short = stride > 1 and numbers[-1] > (total or 0)
-        steps = self._held + steps if self._held else steps
+        if self._held:
+            self._held.extend(steps)
+            steps = self._held.in_order()
         numbers, ready = steps.numbers, len(steps)
         if numbers[-1] > self._released + ready * stride and ready <= self.MAX_HELD:
             ready = next(i for i, n in enumerate(numbers) if n > self._released + (i + 1) * stride)

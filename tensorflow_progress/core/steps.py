@@ -24,9 +24,9 @@ class Steps:
         """Empties a flat list of number, time, metrics, ..., which other threads may add to."""
         flat = journal.copy()
         del journal[: len(flat)]
-        return cls(flat[0::3], flat[1::3], flat[2::3])._sorted()
+        return cls(flat[0::3], flat[1::3], flat[2::3]).in_order()
 
-    def _sorted(self) -> "Steps":
+    def in_order(self) -> "Steps":
         if sorted(self.numbers) == self.numbers:
             return self
         return self.pick(sorted(range(len(self)), key=self.numbers.__getitem__))
@@ -36,11 +36,6 @@ class Steps:
 
     def __getitem__(self, index: int) -> tuple[int, float, Metrics]:
         return self.numbers[index], self.times[index], self.metrics[index]
-
-    def __add__(self, other: "Steps") -> "Steps":
-        return Steps(
-            self.numbers + other.numbers, self.times + other.times, self.metrics + other.metrics
-        )._sorted()
 
     def extend(self, later: "Steps") -> None:
         self.numbers += later.numbers
