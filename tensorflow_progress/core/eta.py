@@ -49,9 +49,10 @@ class Estimator:
         """Records the time after an epoch, which ended with this much validation."""
         self._closings[validation_seconds > 0].add(seconds, self._pass_seconds + validation_seconds)
 
-    def add_steps(self, seconds: float, steps: int, executions: int) -> None:
+    def add_steps(self, seconds: float, steps: int, execution_steps: int) -> None:
+        """Records steps that ran so many at a time."""
         self._steps.add(seconds, steps)
-        self._execution_steps = -(-steps // executions)
+        self._execution_steps = execution_steps
 
     def add_epoch(self, steps: int) -> None:
         """Records the length of an epoch, which data that runs out makes other than planned."""

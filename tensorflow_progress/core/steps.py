@@ -19,13 +19,6 @@ class Steps:
     times: list[float] = field(default_factory=list)
     metrics: list[Metrics] = field(default_factory=list)
 
-    @classmethod
-    def take_from(cls, journal: list[Any]) -> "Steps":
-        """Empties a flat list of number, time, metrics, ..., which other threads may add to."""
-        flat = journal.copy()
-        del journal[: len(flat)]
-        return cls(flat[0::3], flat[1::3], flat[2::3]).in_order()
-
     def in_order(self) -> "Steps":
         if sorted(self.numbers) == self.numbers:
             return self

@@ -22,6 +22,7 @@ class Tracker:
         self.metrics: Mapping[str, Any] = {}
         self.validation: ValidationSet | None = None
         self.compiled = False
+        self.stepped = False  # Whether a step of this epoch has ended.
         # Training since compilation.
         self.timed_steps = 0
         self.timed_seconds = 0.0
@@ -30,7 +31,6 @@ class Tracker:
         self._epoch: int | None = None
         self._completed_epochs = plan.initial_epoch
         self._in_epoch = True
-        self._stepped = False
         self._total = plan.steps
         self._total_is_learned = plan.steps is None
         self._outcome: Outcome | None = None
@@ -63,22 +63,22 @@ class Tracker:
             self._closing_seconds += closing
         self.step_offset, self.step = self.global_step, 0
         self._epoch = self._completed_epochs = epoch
-        self._in_epoch, self._stepped, self._epoch_ended = True, False, None
+        self._in_epoch, self.stepped, self._epoch_ended = True, False, None
         self._mark = self._epoch_begun = now
         self._epoch_validation = 0.0
         self.metrics = {}
 
     def take(self, steps: Steps) -> None:
-        """Applies at least one ended step."""
+        """Applies at least one ended step. Any but an epoch's first may have been left out."""
         numbers = steps.numbers
         if numbers[-1] > self.step:
             self.metrics = steps.metrics[-1]
-        first = not self._stepped
-        if first:
-            self._advance(steps.times[0], numbers[0], 1)
-        self._advance(steps.times[-1], numbers[-1], len(steps) - first)
+        if not self.stepped:
+            self._advance(steps.times[0], numbers[0], numbers[0] - self.step)
+        before = numbers[-2] if len(numbers) > 1 else self.step
+        self._advance(steps.times[-1], numbers[-1], numbers[-1] - before)
 
-    def _advance(self, now: float, step: int, executions: int) -> None:
+    def _advance(self, now: float, step: int, execution_steps: int) -> None:
         steps, seconds = step - self.step, max(0.0, now - self._mark)
         if steps <= 0:
             return
@@ -87,12 +87,12 @@ class Tracker:
         else:
             self.timed_steps += steps
             self.timed_seconds += seconds
-            if self._stepped:
-                self._estimator.add_steps(seconds, steps, executions)
+            if self.stepped:
+                self._estimator.add_steps(seconds, steps, execution_steps)
             else:
                 self._estimator.add_opening(seconds, steps)
         self.step, self._mark = step, self._mark + seconds
-        self.compiled = self._stepped = True
+        self.compiled = self.stepped = True
         if self.validation:  # Training ran on after validation was announced.
             self.validation.begun = max(self.validation.begun, self._mark)
 
@@ -156,7 +156,7 @@ class Tracker:
             self.global_step,
             steps,
             waited,
-            self._stepped,
+            self.stepped,
             bool(self._epoch_validation or (validation and self.plan.validation_unit == "epochs")),
         )
         has_epochs = self._epoch is not None or self.plan.epochs is not None
@@ -202,7 +202,7 @@ class Tracker:
             return within
         if self.plan.epochs is None:
             return None
-        done = self._completed_epochs + ((within or 0.0) if self._in_epoch and self._stepped else 0)
+        done = self._completed_epochs + ((within or 0.0) if self._in_epoch and self.stepped else 0)
         return min(1.0, done / self.plan.epochs) if self.plan.epochs else 1.0
 
     def _time_shares(self, now: float, waited: float, validating: float) -> TimeShares:

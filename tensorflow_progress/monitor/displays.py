@@ -40,6 +40,10 @@ class Displays:
     def __iter__(self) -> Iterator[Display]:
         return iter(self._displays)
 
+    @property
+    def any_records(self) -> bool:
+        return any(display.records for display in self._displays)
+
     def next_due(self) -> tuple[float, float]:
         """The first global step, and the first time, at which an update is due."""
         step = time = math.inf

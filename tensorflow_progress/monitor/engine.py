@@ -8,20 +8,17 @@ from typing import Any, TypeVar
 from ..core.executions import Executions
 from ..core.progress import FETCH, ITERATION, Outcome, Plan, Progress
 from ..core.series import Means
-from ..core.steps import Steps
 from ..core.tracker import Tracker
 from ..core.values import plain
 from ..core.window import Window
 from ..reporters.protocol import Reporter
 from .displays import Display, Displays
+from .journal import EveryStep, Journal, LatestSteps
 from .locks import fork_safe_lock
+from .recorder import BATCH_STEPS, Recorder
 from .sigterm import guard
 from .ticker import Ticker
 
-# Steps wait in a journal. They are recorded when there are this many or they are this old, or
-# a little sooner if a display is due anyway.
-_BATCH_STEPS = 4096
-_BATCH_SECONDS, _RIPE_SECONDS = 0.6, 0.45
 _LONGEST_TICK = 0.25
 _GRACE = 0.005  # The thread leaves a step this long to notice that a display is due.
 _T = TypeVar("_T")
@@ -60,10 +57,10 @@ class Engine:
         self._displays = Displays()
         self._tracker: Tracker | None = None
         self._final: Progress | None = None
-        self._journal: list[Any] = []  # Flat, as `Steps.take_from` reads it.
-        self._validation_journal: list[Any] = []
+        self._journal: Journal = LatestSteps()
+        self._validation_journal = EveryStep()
         self._executions = executions
-        self._unrecorded, self._recorded_at = Steps(), -math.inf
+        self._recorder = Recorder(self._displays, self.clock, self._wall_clock, executions)
         self._due_step = self._due_time = -math.inf
         self._timings: dict[str, tuple[float, int]] = {}
         self._epoch_window = Window({})
@@ -98,6 +95,9 @@ class Engine:
             guard.add(self._terminate)
         with self._lock:
             added = self._displays.add(reporters, self.clock())
+            if self._raw_metrics or self._displays.any_records:
+                self._journal = EveryStep()
+            self._note = self._journal.note
             if self._tracker:
                 self._start(added, self._tracker)
 
@@ -122,7 +122,7 @@ class Engine:
             if tracker := self._caught_up():
                 tracker.begin_epoch(self.clock(), epoch)
                 self._epoch_window, self._validated = Window(self._timings), {}
-                self._due_step = 0
+                self._due_step = -math.inf
 
     def expect_steps(self, steps: int) -> None:
         """Tells the length of this epoch."""
@@ -133,7 +133,7 @@ class Engine:
     def step(self, step: int, metrics: dict[str, Any]) -> None:
         """`step` steps of this epoch, or of a run with no epochs, are done. Keeps `metrics`."""
         now = self.clock()
-        self._journal.extend((step, now, metrics))
+        self._note((step, now, metrics))
         if now >= self._due_time or step >= self._due_step:
             self.poll()
 
@@ -174,8 +174,8 @@ class Engine:
     def validation_step(self, step: int, metrics: dict[str, Any]) -> None:
         """`step` steps of the validation in progress are done. Keeps `metrics`."""
         now = self.clock()
-        self._validation_journal.extend((step, now, metrics))
-        if now >= self._due_time or len(self._validation_journal) >= 3 * _BATCH_STEPS:
+        self._validation_journal.note((step, now, metrics))
+        if now >= self._due_time or len(self._validation_journal) >= BATCH_STEPS:
             self.poll()
 
     def end_validation(
@@ -199,7 +199,7 @@ class Engine:
         """Ends the epoch, with these results if they are not those of its steps."""
         with self._lock:
             if tracker := self._caught_up():
-                self._record_held(tracker)
+                self._recorder.end_epoch(tracker)
                 tracker.end_epoch(self.clock())
                 means = self._epoch_window.means.result() or tracker.metrics
                 tracker.metrics = dict(metrics or {**means, **self._validated})
@@ -209,7 +209,7 @@ class Engine:
     def poll(self) -> None:
         """Works through the journal, and updates each display that is due."""
         if not self.running:
-            self._journal.clear()
+            self._journal.take()
             return
         with self._lock:
             tracker, now = self._caught_up(record=False), self.clock()
@@ -219,19 +219,18 @@ class Engine:
                 for display in due:
                     self._displays.tell(display, "wait", now - self._begun)
                 return
-            ripe = now - self._recorded_at >= _RIPE_SECONDS or len(self._unrecorded) >= _BATCH_STEPS
-            if ripe or any(display.records for display in due):
-                self._record(tracker)
+            if self._recorder.is_ripe(now) or any(display.records for display in due):
+                self._recorder.record(tracker)
             for display in due:
                 began, progress = self.clock(), self._snapshot(tracker, display.window)
                 display.window = Window(self._timings)
                 self._displays.tell(display, "update", progress)
                 display.trigger.due_time += display.reporter.rest_after(self.clock() - began)
             due_step, due_time = self._displays.next_due()
-            self._due_step = min(due_step - tracker.step_offset, tracker.step + _BATCH_STEPS)
-            self._due_time = min(due_time, self._recorded_at + _BATCH_SECONDS)
-            if not tracker.compiled:
-                self._due_time = -math.inf  # Blocks are timed from the end of the first step.
+            self._due_step = min(due_step - tracker.step_offset, tracker.step + BATCH_STEPS)
+            self._due_time = min(due_time, self._recorder.due_time)
+            if not tracker.stepped:  # Blocks and paces are timed from the end of the first step.
+                self._due_step = -math.inf
 
     def finish(
         self, outcome: Outcome | None = None, metrics: Mapping[str, Any] | None = None
@@ -244,7 +243,7 @@ class Engine:
             self._final = Progress(phase="ended", outcome=outcome or "finished")
             try:
                 if tracker:
-                    self._record_held(tracker)
+                    self._recorder.end_epoch(tracker)
                     outcome = outcome or ("finished" if tracker.complete else "stopped")
                     tracker.finish(self.clock(), outcome)
                     tracker.metrics = metrics or tracker.metrics
@@ -276,36 +275,24 @@ class Engine:
         tracker = self._tracker
         if tracker is None or self._final:
             return None
-        if steps := Steps.take_from(self._journal):
-            ready = steps
+        if steps := self._journal.take():
             if self._executions:
-                ready = self._executions.add(steps, tracker.step, tracker.steps)
+                self._executions.correct(steps, tracker.step, tracker.steps)
             tracker.take(steps)
             self._timings[ITERATION] = tracker.timed_seconds, tracker.timed_steps
             if self._raw_metrics:
                 means = Means(steps.metrics)
                 for window in (self._epoch_window, *(d.window for d in self._displays)):
                     window.means.merge(means)
-            self._unrecorded.extend(ready)
+            self._recorder.add(steps)
         if record:
-            self._record(tracker)
-        if (steps := Steps.take_from(self._validation_journal)) and tracker.validation:
+            self._recorder.record(tracker)
+        if (steps := self._validation_journal.take()) and tracker.validation:
             tracker.validation.take(steps)
             if self._raw_metrics:
                 self._validation_means.merge(Means(steps.metrics))
                 tracker.validation.metrics = self._validation_means.result()
         return tracker
-
-    def _record_held(self, tracker: Tracker) -> None:
-        if self._executions:
-            self._unrecorded.extend(self._executions.end_epoch(tracker.step))
-            self._record(tracker)
-
-    def _record(self, tracker: Tracker) -> None:
-        steps, self._unrecorded, self._recorded_at = self._unrecorded, Steps(), self.clock()
-        if steps:
-            time_offset = self._wall_clock() - self.clock()
-            self._displays.tell_all("record", steps, tracker.step_offset, time_offset)
 
     def _snapshot(self, tracker: Tracker, window: Window) -> Progress:
         measured = window.measured(self._timings.copy())
