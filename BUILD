@@ -28,6 +28,7 @@ TESTS = {
     "logs": [
         "test_distributed.py",
         "test_logs.py",
+        "test_sigterm.py",
     ],
     "loops": [
         "tpu/test_execution_cost.py",

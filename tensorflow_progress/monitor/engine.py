@@ -12,11 +12,11 @@ from ..core.tracker import Tracker
 from ..core.values import plain
 from ..core.window import Window
 from ..reporters.protocol import Reporter
+from ..sigterm import guard
 from .displays import Display, Displays
 from .journal import EveryStep, Journal, LatestSteps
 from .locks import fork_safe_lock
 from .recorder import BATCH_STEPS, Recorder
-from .sigterm import guard
 from .ticker import Ticker
 
 _LONGEST_TICK = 0.25

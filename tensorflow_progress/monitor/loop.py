@@ -15,9 +15,9 @@ from ..core.intervals import check_positive_integer
 from ..core.progress import ITERATION, Outcome, Plan, Progress
 from ..core.values import frozen
 from ..reporters.event_summary import DEFAULT_EVERY
+from ..sigterm import guard
 from .engine import Engine
 from .settings import DisplaySettings
-from .sigterm import guard
 
 _T = TypeVar("_T")
 _Count = int | Integral

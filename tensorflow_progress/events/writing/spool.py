@@ -1,8 +1,8 @@
 """The thread that stores a writer's backlog, and how callers deal with it.
 
-The thread exists only while there is something to write, and Python waits for it at exit. Callers
-take no lock, since Ctrl-C can leave a `threading.Condition` held, and a signal handler may call in
-at any moment: they add rows in one step, and ask for anything else through a `SimpleQueue`.
+The thread exists only while there is something to write, and an exit or SIGTERM waits for it.
+Callers share no `threading.Condition` with it, since Ctrl-C can leave one held, and a signal
+handler may call in at any moment. They add rows in one step, and ask for the rest through a queue.
 """
 
 import logging
@@ -11,8 +11,10 @@ import sys
 import threading
 import time
 import weakref
+from functools import partial
 from queue import Empty, SimpleQueue
 
+from ...sigterm import guard
 from . import shutdown
 from .backlog import Backlog
 
@@ -97,9 +99,19 @@ class Spool:
     def _start_thread(self) -> bool:
         if shutdown.is_past_threads():
             return False
+        rescue = partial(_last_flush, self)
+
+        def run() -> None:
+            try:
+                self._run()
+            finally:
+                guard.discard(rescue)
+
         try:
-            shutdown.Helper(target=self._run, name="EventWriter", daemon=False).start()
-        except RuntimeError:  # No more threads are to be had.
+            guard.add(rescue, is_run=False)
+            shutdown.Helper(target=run, name="EventWriter", daemon=False).start()
+        except (RuntimeError, OSError):  # No more threads or pipes are to be had.
+            guard.discard(rescue)
             return False
         return True
 
@@ -159,12 +171,16 @@ def _after_fork() -> None:
         spool._backlog.drop()
 
 
+def _last_flush(spool: Spool) -> None:
+    try:
+        spool.flush()
+    except Exception as error:
+        _logger.warning("The last events were not written: %s", error)
+
+
 def _at_exit() -> None:
     for spool in list(_spools):
-        try:
-            spool.flush()
-        except Exception as error:
-            _logger.warning("The last events were not written: %s", error)
+        _last_flush(spool)
 
 
 if hasattr(os, "register_at_fork"):

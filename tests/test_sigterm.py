@@ -10,8 +10,7 @@ from tests.support.event_files import python
 
 PREAMBLE = """
 import ctypes, multiprocessing, signal, threading
-from tensorflow_progress import Monitor
-from tensorflow_progress.monitor import sigterm
+from tensorflow_progress import Monitor, sigterm
 
 def monitored(**options):
     return Monitor(log_dir=sys.argv[1], log_every=1, **options)
@@ -134,3 +133,51 @@ def test_ending_a_forked_worker_does_not_end_the_run(run, tmp_path):
     """)
     assert ended.returncode == 0 and "SIGTERM" not in ended.stderr
     assert summarize(tmp_path)[0].state == "finished"
+
+
+def test_a_lone_writer_is_flushed_without_a_word(run, tmp_path):
+    ended = run("""
+        writer = EventWriter(sys.argv[1], flush_seconds=3600)
+        writer.add_series("x", range(5), range(5))
+        hang()
+    """)
+    assert (ended.returncode, ended.stderr) == (-signal.SIGTERM, "")
+    assert read_scalars(tmp_path)["."]["x"].steps.tolist() == list(range(5))
+
+
+def test_a_pool_that_terminates_its_workers_loses_none_of_their_points(run, tmp_path):
+    ended = run("""
+        writer = EventWriter(sys.argv[1], flush_seconds=3600)
+
+        def work(step):
+            writer.add_scalar("x", 0, step)
+
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            pool.map(work, range(60))
+    """)
+    assert (ended.returncode, ended.stderr) == (0, "")
+    assert read_scalars(tmp_path)["."]["x"].steps.tolist() == list(range(60))
+
+
+def test_a_writer_that_cannot_be_flushed_is_named_and_the_others_are_flushed(run, tmp_path):
+    ended = run("""
+        writers = [EventWriter(sys.argv[1], flush_seconds=3600) for _ in range(3)]
+        for step, writer in enumerate(writers):
+            writer.add_scalar("x", 0, step)
+        os.remove(writers[1].path)
+        hang()
+    """)
+    assert (ended.returncode, ended.stderr.count("\n")) == (-signal.SIGTERM, 1)
+    assert "The event file was deleted" in ended.stderr
+    assert read_scalars(tmp_path)["."]["x"].steps.tolist() == [0, 2]
+
+
+def test_nothing_is_left_after_a_writer(run):
+    ended = run("""
+        before = threading.active_count(), len(os.listdir("/dev/fd"))
+        with EventWriter(sys.argv[1]) as writer:
+            writer.add_scalar("x", 0, 0)
+        assert (threading.active_count(), len(os.listdir("/dev/fd"))) == before
+        assert sigterm._kills_at_once()
+    """)
+    assert (ended.returncode, ended.stderr) == (0, "")
