@@ -9,7 +9,7 @@ from tensorflow_progress import read_scalars, summarize
 from tests.support.event_files import python
 
 PREAMBLE = """
-import ctypes, multiprocessing, signal, threading
+import ctypes, multiprocessing, signal, subprocess, threading
 from tensorflow_progress import Monitor, sigterm
 
 def monitored(**options):
@@ -22,7 +22,7 @@ def hang():
     "Waits in C code for good, as a dead collective does. No Python handler could run."
     mutex = ctypes.create_string_buffer(64)
     ctypes.CDLL(None).pthread_mutex_lock(mutex)
-    threading.Timer(0.05, terminate).start()
+    subprocess.Popen(["sh", "-c", f"sleep 0.05; kill {os.getpid()}"])
     ctypes.CDLL(None).pthread_mutex_lock(mutex)
 """
 
