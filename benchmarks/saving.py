@@ -69,10 +69,13 @@ def rows(size: str, folder: Path) -> Iterator[Row]:
 
     keras_load = keras.models.load_model
     os.sync()
-    keras_load(ours), keras_load(plain)  # Both start in the page cache, with the heap grown.
-    peer = "s", "Keras's load_model, plain file", best_time(partial(keras_load, plain))
-    yield Row(f"Keras's load_model, our file, {size}", best_time(partial(keras_load, ours)), *peer)
-    yield Row(f"load_model, {size}", best_time(partial(load_model, ours)), *peer)
+    # They take turns, since a load's time depends on the heap that earlier ones have left.
+    loads = partial(keras_load, plain), partial(keras_load, ours), partial(load_model, ours)
+    turns = [[best_time(load, 1) for load in loads] for _ in range(5)]
+    plain_time, keras_time, load_time = map(min, zip(*turns, strict=True))
+    peer = "s", "Keras's load_model, plain file", plain_time
+    yield Row(f"Keras's load_model, our file, {size}", keras_time, *peer)
+    yield Row(f"load_model, {size}", load_time, *peer)
     yield Row(f"load_callbacks, {size}", best_time(partial(load_callbacks, ours)) * 1000, "ms")
 
 
