@@ -74,7 +74,7 @@ class Spool:
             return
         error, thread = reply.get(), self._thread
         if close and thread is not None:
-            thread.join()
+            thread.join(timeout=1)  # A signal handler's caller may hold the lock that it needs.
         if error is not None:
             self._error = None
             raise error
