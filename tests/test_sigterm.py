@@ -181,3 +181,17 @@ def test_nothing_is_left_after_a_writer(run):
         assert sigterm._kills_at_once()
     """)
     assert (ended.returncode, ended.stderr) == (0, "")
+
+
+def test_ctrl_c_as_a_writer_starts_its_thread_leaves_no_handler(run):
+    ended = run("""
+        from tensorflow_progress.events.writing.shutdown import Helper
+
+        writer = EventWriter(sys.argv[1])
+        Helper.start = lambda _: signal.raise_signal(signal.SIGINT)
+        try:
+            writer.add_scalar("x", 0, 0)
+        except KeyboardInterrupt:
+            print(sigterm._kills_at_once())
+    """)
+    assert (ended.stdout, ended.stderr) == ("True\n", "")

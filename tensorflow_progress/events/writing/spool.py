@@ -110,9 +110,11 @@ class Spool:
         try:
             guard.add(rescue, is_run=False)
             shutdown.Helper(target=run, name="EventWriter", daemon=False).start()
-        except (RuntimeError, OSError):  # No more threads or pipes are to be had.
+        except BaseException as error:
             guard.discard(rescue)
-            return False
+            if isinstance(error, RuntimeError | OSError):  # No more threads or pipes are to be had.
+                return False
+            raise
         return True
 
     def _run(self, threaded: bool = True) -> None:
