@@ -209,7 +209,8 @@ class Engine:
     def poll(self) -> None:
         """Works through the journal, and updates each display that is due."""
         if not self.running:
-            self._journal.take()
+            with self._lock:
+                self._journal.take()
             return
         with self._lock:
             tracker, now = self._caught_up(record=False), self.clock()

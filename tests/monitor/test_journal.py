@@ -1,4 +1,6 @@
+import sys
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -96,3 +98,16 @@ def test_old_metrics_are_let_go_where_no_display_wants_each_step():
         engine.step(step, {"outputs": (array := np.zeros(1))})
         outputs.append(weakref.ref(array))
     assert sum(output() is not None for output in outputs) <= LatestSteps.SIZE + 1
+
+
+def test_threads_that_report_steps_after_the_end_meet_no_error():
+    engine, interval = Engine([], clock=Clock()), sys.getswitchinterval()
+    engine.start(Plan())
+    engine.finish()
+    sys.setswitchinterval(1e-6)
+    try:
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(lambda _: [engine.step(step, {}) for step in range(5000)], range(8)))
+    finally:
+        sys.setswitchinterval(interval)
+    assert engine.progress.step == 0
