@@ -61,6 +61,12 @@ def best_time(action: Callable[[], object], repeats: int = 3) -> float:
     return min(times)
 
 
+def best_in_turns(actions: Sequence[Callable[[], object]], repeats: int) -> list[float]:
+    """The shortest wall time of each. They take turns, so that a drift affects all alike."""
+    turns = [[best_time(action, 1) for action in actions] for _ in range(repeats)]
+    return list(map(min, zip(*turns, strict=True)))
+
+
 def process_time(command: Sequence[str | os.PathLike], repeats: int = 3) -> float:
     """The shortest wall time of a whole process, in seconds."""
     return best_time(lambda: subprocess.run(command, check=True, capture_output=True), repeats)

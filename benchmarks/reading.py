@@ -10,14 +10,14 @@ import subprocess
 import sys
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import google_crc32c
 import numpy as np
 import tensorboard_data_server
-from common import Row, best_time, main
+from common import Row, best_in_turns, best_time, main
 from tensorboard.compat.proto.event_pb2 import Event
 
 from tensorflow_progress import ScalarReader, read_scalars
@@ -167,10 +167,8 @@ def million(root: Path) -> Iterator[Row]:
 
 
 def beside_plain_loop(case: str, path: Path, repeats: int = 7) -> Row:
-    readers: list[Callable] = [read_scalars, plain_loop]
-    turns = [[best_time(partial(read, path), 1) for read in readers] for _ in range(repeats)]
-    mine, theirs = np.min(turns, axis=0) * 1e3
-    return Row(case, mine, "ms", "protobuf loop", theirs, at_least=1)
+    mine, theirs = best_in_turns([partial(read_scalars, path), partial(plain_loop, path)], repeats)
+    return Row(case, mine * 1e3, "ms", "protobuf loop", theirs * 1e3, at_least=1)
 
 
 def shapes(root: Path) -> Iterator[Row]:

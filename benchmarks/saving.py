@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from common import Row, best_time, main
+from common import Row, best_in_turns, best_time, main
 
 from tensorflow_progress import (
     EventSummaryWriter,
@@ -69,10 +69,8 @@ def rows(size: str, folder: Path) -> Iterator[Row]:
 
     keras_load = keras.models.load_model
     os.sync()
-    # They take turns, since a load's time depends on the heap that earlier ones have left.
     loads = partial(keras_load, plain), partial(keras_load, ours), partial(load_model, ours)
-    turns = [[best_time(load, 1) for load in loads] for _ in range(5)]
-    plain_time, keras_time, load_time = map(min, zip(*turns, strict=True))
+    plain_time, keras_time, load_time = best_in_turns(loads, 5)
     peer = "s", "Keras's load_model, plain file", plain_time
     yield Row(f"Keras's load_model, our file, {size}", keras_time, *peer)
     yield Row(f"load_model, {size}", load_time, *peer)

@@ -19,7 +19,7 @@ class Executions:
     def __init__(self) -> None:
         self.stride: int | None = None
         self._held = Steps()
-        self._released = self._total = 0
+        self._released = 0
 
     def correct(self, steps: Steps, before: int, total: int | None) -> None:
         """Cuts the last of `steps` short, if the epoch ends within it.
@@ -32,13 +32,12 @@ class Executions:
         numbers = steps.numbers
         if total and (numbers[-2] if len(numbers) > 1 else before) < total < numbers[-1]:
             numbers[-1] = total
-        self._total = total or 0
 
-    def release(self, steps: Steps) -> Steps:
+    def release(self, steps: Steps, total: int | None) -> Steps:
         """Those that are ready, of these corrected steps and of earlier ones."""
         if not (stride := self.stride):
             return steps
-        may_be_short = stride > 1 and steps.numbers[-1] > self._total
+        may_be_short = stride > 1 and steps.numbers[-1] > (total or 0)
         if self._held:
             self._held.extend(steps)
             steps = self._held.in_order()

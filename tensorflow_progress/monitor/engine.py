@@ -175,7 +175,7 @@ class Engine:
         """`step` steps of the validation in progress are done. Keeps `metrics`."""
         now = self.clock()
         self._validation_journal.note((step, now, metrics))
-        if now >= self._due_time or len(self._validation_journal) >= BATCH_STEPS:
+        if now >= self._due_time or len(self._validation_journal.flat) >= 3 * BATCH_STEPS:
             self.poll()
 
     def end_validation(
@@ -279,13 +279,13 @@ class Engine:
         if steps := self._journal.take():
             if self._executions:
                 self._executions.correct(steps, tracker.step, tracker.steps)
+            self._recorder.add(steps, tracker.steps)
             tracker.take(steps)
             self._timings[ITERATION] = tracker.timed_seconds, tracker.timed_steps
             if self._raw_metrics:
                 means = Means(steps.metrics)
                 for window in (self._epoch_window, *(d.window for d in self._displays)):
                     window.means.merge(means)
-            self._recorder.add(steps)
         if record:
             self._recorder.record(tracker)
         if (steps := self._validation_journal.take()) and tracker.validation:

@@ -19,18 +19,15 @@ class Journal(Protocol):
 
 
 class EveryStep:
-    """Holds each step. It is flat for the reason that `Steps` has columns."""
+    """Holds each step, as three items of `flat`, for the reason that `Steps` has columns."""
 
     def __init__(self) -> None:
-        self._flat: list[Any] = []
-        self.note: Callable[[Entry], None] = self._flat.extend
-
-    def __len__(self) -> int:
-        return len(self._flat) // 3
+        self.flat: list[Any] = []
+        self.note: Callable[[Entry], None] = self.flat.extend
 
     def take(self) -> Steps:
-        flat = self._flat.copy()
-        del self._flat[: len(flat)]
+        flat = self.flat.copy()
+        del self.flat[: len(flat)]
         return Steps(flat[0::3], flat[1::3], flat[2::3]).in_order()
 
 

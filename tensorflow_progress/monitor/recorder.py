@@ -43,9 +43,11 @@ class Recorder:
     def is_ripe(self, now: float) -> bool:
         return now - self._recorded_at >= _RIPE_SECONDS or len(self._waiting) >= BATCH_STEPS
 
-    def add(self, steps: Steps) -> None:
+    def add(self, steps: Steps, total: int | None) -> None:
+        """Takes steps of an epoch that is expected to have `total`."""
         if self._displays.any_records:
-            self._waiting.extend(self._executions.release(steps) if self._executions else steps)
+            ready = self._executions.release(steps, total) if self._executions else steps
+            self._waiting.extend(ready)
 
     def record(self, tracker: Tracker) -> None:
         steps, self._waiting, self._recorded_at = self._waiting, Steps(), self._clock()

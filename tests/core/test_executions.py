@@ -11,8 +11,8 @@ def test_steps_are_passed_on_in_order_and_true_however_they_come(order, epoch, l
     executions.stride = stride
     for execution in order:
         steps = Steps([execution * stride], [0.0], [{}])
-        executions.correct(steps, reached, length if length_is_known else None)
-        passed += executions.release(steps).numbers
+        executions.correct(steps, reached, total := length if length_is_known else None)
+        passed += executions.release(steps, total).numbers
         reached = max(reached, steps.numbers[-1])
     last = executions.end_epoch(length).numbers
     assert passed + last == sorted(min(execution * stride, length) for execution in order)
