@@ -1,5 +1,6 @@
 import os
 import time
+from importlib.util import find_spec
 
 import pytest
 from hypothesis import settings
@@ -9,6 +10,9 @@ from tests.support.clock import Clock
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
 os.environ["TZ"] = "UTC"
 time.tzset()
+
+if not find_spec("keras"):
+    collect_ignore = ["callbacks", "saving", "calibration/test_calibration.py", "framework"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -1,4 +1,5 @@
 import ast
+import os
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -48,3 +49,12 @@ def test_type_checkers_see_the_names_that_load_lazily():
     tree = ast.parse(Path(tensorflow_progress.__file__).read_text())
     imports = [node for node in ast.walk(tree) if isinstance(node, ast.ImportFrom) and node.level]
     assert {node.names[0].name: node.module for node in imports} == tensorflow_progress._MODULES
+
+
+@pytest.mark.parametrize("name", ["TQDMProgressBar", "load_model"])
+def test_without_keras_one_message_says_what_to_install(name):
+    script = f"import sys; sys.modules['keras'] = None; from tensorflow_progress import {name}"
+    env = {**os.environ, "TF_USE_LEGACY_KERAS": "0"}
+    stderr = subprocess.run([sys.executable, "-c", script], capture_output=True, env=env).stderr
+    assert stderr.count(b"Traceback") == 1
+    assert b"keras is not installed: pip install tensorflow" in stderr.splitlines()[-1]

@@ -20,7 +20,7 @@ MAX_PAYLOAD = 2**31 - 1
 
 _MASK_DELTA = 0xA282EAD8
 
-#: Takes bytes or a NumPy array. Older releases of the library refuse a bytearray or a memoryview.
+#: Takes bytes or a NumPy array.
 crc32c: Callable[[Any], int] = google_crc32c.value
 extend_crc32c: Callable[[int, Any], int] = google_crc32c.extend
 

@@ -105,14 +105,19 @@ import random
 signal.signal(signal.SIGALRM, signal.default_int_handler)
 random.seed(0)
 step = 0
+# Python 3.14 compiles the jump after a loop's last `if` outside the `try` around that loop, so an
+# interrupt there would escape it. In a function, the `try` covers the whole call.
+def write():
+    global step
+    while True:
+        step += 1
+        add(step)
+        if step % 7 == 0:
+            writer.flush()
 for _ in range(300):
     try:
         signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 1e-3))
-        while True:
-            step += 1
-            add(step)
-            if step % 7 == 0:
-                writer.flush()
+        write()
     except KeyboardInterrupt:
         pass
 writer.close()

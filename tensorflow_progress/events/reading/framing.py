@@ -47,7 +47,7 @@ def walk(data: Bytes, start: int, stop: int, most: int) -> list[int]:
     """The bounds of at most `most` records in `data[start:stop]`, checked one at a time."""
     # Slices of `bytes` are quicker to make and to check, but the copy has to be small.
     source = data.tobytes() if len(data) <= _SMALL_BUFFER else data
-    view, bounds = memoryview(source), [start]  # type: ignore[arg-type]
+    view, bounds = memoryview(source), [start]
     length, stored = _unpack_header(view, start)
     for _ in range(most):
         end = start + length + OVERHEAD
