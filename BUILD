@@ -23,21 +23,20 @@ py_library(
 TESTS = {
     "cli": ["cli/test_*.py"],
     "core": ["core/test_*.py"],
-    "events": ["events/test_*.py"],
-    "keras": ["callbacks/test_serialization.py"],
-    "logs": [
-        "test_distributed.py",
-        "test_logs.py",
-        "test_sigterm.py",
+    "engine": [
+        "engine/test_*.py",
+        "test_monitor.py",
     ],
+    "events": ["events/**/test_*.py"],
+    "keras": ["callbacks/test_serialization.py"],
     "loops": [
-        "tpu/test_execution_cost.py",
+        "calibration/test_execution_cost.py",
         "tpu/test_iterations.py",
         "tpu/test_sizing.py",
     ],
-    "monitor": ["monitor/test_*.py"],
-    "reporters": ["reporters/test_*.py"],
-    "summary": ["events/summary/test_*.py"],
+    "reporters": ["reporters/**/test_*.py"],
+    "runs": ["runs/test_*.py"],
+    "runtime": ["runtime/test_*.py"],
 }
 
 FILES = {
@@ -56,7 +55,7 @@ FILES = {
         legacy_create_init = False,
         main = "tests/support/bazel_main.py",
         # A test of permissions gives up root, and Bazel's sandbox has no other user to become.
-        tags = ["no-sandbox"] if name == "events" else [],
+        tags = ["no-sandbox"] if name in ("events", "runtime") else [],
         deps = [":test_support"],
     )
     for name, files in FILES.items()

@@ -13,7 +13,7 @@ from common import Row, best_time, main, process_time
 
 from tensorflow_progress import EventWriter, ScalarReader, parse_tb_event_logs, read_scalars
 from tensorflow_progress.cli.status import status_lines
-from tensorflow_progress.events.summary import Summarizer
+from tensorflow_progress.runs import Summarizer
 
 COMMAND = [sys.executable, "-m", "tensorflow_progress"]
 # With TensorFlow installed, TensorBoard's reader loads it. The peer is spared those seconds.

@@ -24,7 +24,7 @@ from tensorflow_progress import (
     ProgressHook,
     calibrate_steps_per_execution,
 )
-from tensorflow_progress.callbacks.framework import keras
+from tensorflow_progress.framework.keras_package import keras
 
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))

@@ -64,7 +64,7 @@ OTHERS = [
 
 def timed_fits(shape: Shape, folder: str) -> dict[str, Callable[[], float]]:
     from tensorflow_progress import EventSummaryWriter, TQDMProgressBar, TrainingReport
-    from tensorflow_progress.callbacks.framework import BACKEND, KERAS_3, keras
+    from tensorflow_progress.framework.keras_package import BACKEND, KERAS_3, keras
 
     class Empty(keras.callbacks.Callback):
         async_safe = True

@@ -21,7 +21,7 @@ from tensorflow_progress import (
     load_model,
     save_model,
 )
-from tensorflow_progress.callbacks.framework import keras
+from tensorflow_progress.framework.keras_package import keras
 
 # Layers, and their width.
 SIZES = {"100 kB": (6, 64), "100 MB": (25, 1000), "1 GB": (60, 2048)}

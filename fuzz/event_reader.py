@@ -17,8 +17,8 @@ import atheris
 sys.path.insert(0, str(Path(__file__).parents[1]))
 with atheris.instrument_imports(include=["tensorflow_progress.events"]):
     from tensorflow_progress import ScalarReader, read_scalars
-    from tensorflow_progress.events.reading import tail, window
-    from tensorflow_progress.events.results import DamagedFileWarning
+    from tensorflow_progress.events.reader import tail, window
+    from tensorflow_progress.events.reader.results import DamagedFileWarning
     from tests.support import event_files as files
 
 SEPARATOR = b"\xfe\xed"

@@ -10,29 +10,31 @@ from typing import TYPE_CHECKING
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from .calibration.calibrate import (
+        calibrate_steps_per_execution as calibrate_steps_per_execution,
+    )
     from .callbacks.bar import TQDMProgressBar as TQDMProgressBar
     from .callbacks.event_summary import EventSummaryWriter as EventSummaryWriter
     from .callbacks.report import TrainingReport as TrainingReport
-    from .callbacks.saving import attach_callbacks as attach_callbacks
-    from .callbacks.saving import load_callbacks as load_callbacks
-    from .callbacks.saving import load_model as load_model
-    from .callbacks.saving import save_model as save_model
     from .core.formatting import MetricFormatter as MetricFormatter
     from .core.formatting import format_duration as format_duration
     from .core.intervals import check_positive_integer as check_positive_integer
     from .core.progress import Progress as Progress
-    from .distributed import chief_only as chief_only
-    from .distributed import is_chief as is_chief
-    from .events.dashboard import calculate_metrics as calculate_metrics
-    from .events.dashboard import parse_tb_event_logs as parse_tb_event_logs
-    from .events.reader import ScalarReader as ScalarReader
-    from .events.reader import read_scalars as read_scalars
-    from .events.summary import RunSummary as RunSummary
-    from .events.summary import summarize as summarize
-    from .events.writer import EventWriter as EventWriter
-    from .logs import init_logger as init_logger
+    from .events.reader.scalar_reader import ScalarReader as ScalarReader
+    from .events.reader.scalar_reader import read_scalars as read_scalars
+    from .events.writer.event_writer import EventWriter as EventWriter
     from .monitor import Monitor as Monitor
-    from .tpu.calibration import calibrate_steps_per_execution as calibrate_steps_per_execution
+    from .runs import RunSummary as RunSummary
+    from .runs import summarize as summarize
+    from .runs.dashboard import calculate_metrics as calculate_metrics
+    from .runs.dashboard import parse_tb_event_logs as parse_tb_event_logs
+    from .runtime.distributed import chief_only as chief_only
+    from .runtime.distributed import is_chief as is_chief
+    from .runtime.logs import init_logger as init_logger
+    from .saving import attach_callbacks as attach_callbacks
+    from .saving import load_callbacks as load_callbacks
+    from .saving import load_model as load_model
+    from .saving import save_model as save_model
     from .tpu.hooks import IterationsPerLoopHook as IterationsPerLoopHook
     from .tpu.hooks import MultiHostDatasetInitializerHook as MultiHostDatasetInitializerHook
     from .tpu.iterations import IterationsPerLoopCounter as IterationsPerLoopCounter
@@ -42,7 +44,7 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "EventSummaryWriter": "callbacks.event_summary",
-    "EventWriter": "events.writer",
+    "EventWriter": "events.writer.event_writer",
     "IterationsPerLoopCounter": "tpu.iterations",
     "IterationsPerLoopHook": "tpu.hooks",
     "LoopSizer": "tpu.sizing",
@@ -51,30 +53,30 @@ _MODULES = {
     "MultiHostDatasetInitializerHook": "tpu.hooks",
     "Progress": "core.progress",
     "ProgressHook": "tpu.progress_hook",
-    "RunSummary": "events.summary",
-    "ScalarReader": "events.reader",
+    "RunSummary": "runs",
+    "ScalarReader": "events.reader.scalar_reader",
     "TQDMProgressBar": "callbacks.bar",
     "TrainingReport": "callbacks.report",
-    "attach_callbacks": "callbacks.saving",
-    "calculate_metrics": "events.dashboard",
-    "calibrate_steps_per_execution": "tpu.calibration",
+    "attach_callbacks": "saving",
+    "calculate_metrics": "runs.dashboard",
+    "calibrate_steps_per_execution": "calibration.calibrate",
     "check_positive_integer": "core.intervals",
-    "chief_only": "distributed",
+    "chief_only": "runtime.distributed",
     "format_duration": "core.formatting",
-    "init_logger": "logs",
-    "is_chief": "distributed",
-    "load_callbacks": "callbacks.saving",
-    "load_model": "callbacks.saving",
+    "init_logger": "runtime.logs",
+    "is_chief": "runtime.distributed",
+    "load_callbacks": "saving",
+    "load_model": "saving",
     "parse_iterations_per_loop": "tpu.iterations",
-    "parse_tb_event_logs": "events.dashboard",
-    "read_scalars": "events.reader",
-    "save_model": "callbacks.saving",
-    "summarize": "events.summary",
+    "parse_tb_event_logs": "runs.dashboard",
+    "read_scalars": "events.reader.scalar_reader",
+    "save_model": "saving",
+    "summarize": "runs",
 }
 
 
 def _can_load(module: str) -> bool:
-    if module.startswith("callbacks."):
+    if module.startswith(("callbacks", "saving")):
         return bool(find_spec("keras") or find_spec("tf_keras"))
     return not module.endswith(("hooks", "_hook")) or bool(find_spec("tensorflow"))
 

@@ -8,11 +8,11 @@ from typeguard import typechecked
 from ..core.formatting import DEFAULT_METRICS_FORMAT, MetricFormatter
 from ..core.progress import Task
 from ..core.values import numbers, plain
-from ..distributed import Role
+from ..framework.keras_package import keras
 from ..reporters.bar import BarReporter, BarStyle
 from ..reporters.protocol import Reporter
+from ..runtime.distributed import Role
 from .base import ProgressCallback, register
-from .framework import keras
 
 
 @register

@@ -5,11 +5,11 @@ from itertools import takewhile
 from typing import Any
 
 from ..core.progress import Progress, Task
-from ..distributed import Role, current_role
+from ..framework.call import Call
+from ..framework.keras_package import keras
 from ..reporters.protocol import Reporter
-from .call import Call
+from ..runtime.distributed import Role, current_role
 from .config import Arguments, config_of
-from .framework import keras
 from .relay import Relay, end_dead_runs
 
 Logs = dict[str, Any] | None

@@ -8,10 +8,10 @@ from typeguard import typechecked
 
 from ..core.intervals import parse_interval
 from ..core.progress import Task
-from ..distributed import Role
-from ..reporters.event_summary import DEFAULT_EVERY, EventReporter
+from ..framework import model_facts
+from ..reporters.event_log import DEFAULT_EVERY, EventReporter
 from ..reporters.protocol import Reporter
-from . import model_facts
+from ..runtime.distributed import Role
 from .base import ProgressCallback, register
 
 

@@ -10,9 +10,9 @@ from itertools import repeat
 from typing import Any
 
 from ..core.progress import Progress
+from ..framework.keras_package import BACKEND
+from ..framework.model_facts import steps_per_execution
 from ..reporters.protocol import Reporter
-from .framework import BACKEND
-from .model_facts import steps_per_execution
 
 
 class InputTimer(Reporter):

@@ -4,11 +4,11 @@ from typing import Any
 
 from ..core.executions import Executions
 from ..core.progress import Plan, Task
-from ..monitor.engine import Engine
+from ..engine.engine import Engine
+from ..framework import model_facts
+from ..framework.call import Call
+from ..framework.keras_package import KERAS_3
 from ..reporters.protocol import Reporter
-from . import model_facts
-from .call import Call
-from .framework import KERAS_3
 
 _engines: set[Engine] = set()
 

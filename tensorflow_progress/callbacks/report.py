@@ -11,12 +11,12 @@ from typeguard import typechecked
 from ..core.formatting import MetricFormatter
 from ..core.intervals import parse_interval
 from ..core.progress import Task
-from ..distributed import Role
+from ..framework import model_facts
+from ..framework.keras_package import keras
 from ..reporters.protocol import Reporter
-from ..reporters.report import ReportReporter, parse_time_limit
-from . import model_facts
+from ..reporters.report.reporter import ReportReporter, parse_time_limit
+from ..runtime.distributed import Role
 from .base import ProgressCallback, register
-from .framework import keras
 from .input_wait import InputTimer
 
 

@@ -24,7 +24,7 @@ from .program import (
 )
 
 if TYPE_CHECKING:
-    from ..events.summary import RunSummary
+    from ..runs import RunSummary
 
 _FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
 _TOTAL = click.IntRange(1, 2**62)
@@ -87,7 +87,7 @@ def _read(
     epochs: int | None = None,
     steps: int | None = None,
 ) -> list["RunSummary"]:
-    from ..events.summary import summarize
+    from ..runs import summarize
 
     with reading() as progress:
         found = summarize(logdir, epochs, steps=steps, now=clock.now(), progress=progress)
@@ -187,7 +187,7 @@ def summary(clock: Clock, /, **options: Any) -> None:
 @_patterns("tag")
 def export(logdir: str, output: str, kind: str | None, tags: tuple[str, ...]) -> None:
     """Write every point as CSV, JSON Lines or Parquet."""
-    from ..events.reader import read_scalars
+    from ..events.reader.scalar_reader import read_scalars
     from .export import WRITERS
 
     kind = kind or ("csv" if output == "-" else _FORMATS.get(PurePath(output).suffix.lower()))

@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from ..core.formatting import format_duration, format_rate, format_value
-from ..events.summary import RunSummary
+from ..runs import RunSummary
 from .grid import Cell, headings, line, note, span, widths
 from .program import chosen, listed
 from .status import progress_text, state_text

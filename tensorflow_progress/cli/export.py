@@ -10,7 +10,7 @@ from typing import IO
 import numpy as np
 
 from ..core.formatting import encodable, printable
-from ..events.results import Series
+from ..events.reader.results import Series
 
 Tagged = Sequence[tuple[str, str, Series]]
 

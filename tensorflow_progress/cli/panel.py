@@ -11,8 +11,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from ..core.formatting import format_value, printable
-from ..events.summary import Curve, RunSummary
-from ..events.summary.metric_names import Split, parse_name
+from ..runs import Curve, RunSummary
+from ..runs.metric_names import Split, parse_name
 from .grid import shortened
 
 # The ten strong colours first, then their pale twins.

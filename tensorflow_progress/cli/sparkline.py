@@ -6,8 +6,8 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..events.summary import Metrics
-from ..events.summary.points import Floats
+from ..runs import Metrics
+from ..runs.points import Floats
 
 _WIDTH = 12
 # Remembered, so that an idle `watch` does no work on points.

@@ -10,9 +10,9 @@ from rich.live import Live
 from rich.text import Text
 
 from ..core.formatting import format_clock, printable
-from ..events.reader import ScalarReader
-from ..events.storage import locate
-from ..events.summary import RunSummary, Summarizer
+from ..events.reader.scalar_reader import ScalarReader
+from ..runs import RunSummary, Summarizer
+from ..runtime.storage import locate
 from .grid import styled
 from .program import Clock, chosen, reading, say, screen_width, show
 from .status import labelled, status_lines

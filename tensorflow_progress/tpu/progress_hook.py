@@ -14,9 +14,9 @@ from typeguard import typechecked
 from ..core.progress import Outcome, Plan, Progress
 from ..core.series import Means
 from ..core.values import plain
-from ..monitor.engine import Engine
-from ..monitor.settings import DisplaySettings
-from ..reporters.event_summary import DEFAULT_EVERY
+from ..engine.engine import Engine
+from ..reporters.event_log import DEFAULT_EVERY
+from ..reporters.settings import DisplaySettings
 from .hooks import check_end, global_step_for
 
 

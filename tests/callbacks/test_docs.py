@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tensorflow_progress.callbacks.framework import BACKEND, KERAS_3
+from tensorflow_progress.framework.keras_package import BACKEND, KERAS_3
 from tests.support.docs import blocks
 
 ROOT = Path(__file__).parents[2]

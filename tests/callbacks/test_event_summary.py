@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tensorflow_progress import EventSummaryWriter, read_scalars, summarize
-from tensorflow_progress.callbacks.framework import KERAS_3, keras
+from tensorflow_progress.framework.keras_package import KERAS_3, keras
 from tests.support.models import BATCH, arrays, batches, fit, hooks, tiny_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:Your input ran out", "ignore:.*shuffle")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tensorflow_progress import TrainingReport
-from tensorflow_progress.callbacks.framework import BACKEND, keras
+from tensorflow_progress.framework.keras_package import BACKEND, keras
 from tests.support.models import arrays, batches, fit, hooks, tiny_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:Your input ran out", "ignore:.*shuffle")

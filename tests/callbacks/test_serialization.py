@@ -17,7 +17,7 @@ from tensorflow_progress import (
     TrainingReport,
     summarize,
 )
-from tensorflow_progress.callbacks.framework import KERAS_3, keras
+from tensorflow_progress.framework.keras_package import KERAS_3, keras
 from tests.support import every_argument
 from tests.support.models import BATCH, arrays, fit, tiny_model
 from tests.support.saved_files import described

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from tensorflow_progress import EventSummaryWriter, EventWriter, read_scalars
-from tensorflow_progress.callbacks.framework import KERAS_3, keras
+from tensorflow_progress.framework.keras_package import KERAS_3, keras
 from tests.support.event_files import wait_until
 from tests.support.models import arrays, fit, tiny_model
 

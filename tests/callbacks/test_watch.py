@@ -19,7 +19,7 @@ FIT = """
 import sys
 import numpy as np
 from tensorflow_progress import EventSummaryWriter
-from tensorflow_progress.callbacks.framework import keras
+from tensorflow_progress.framework.keras_package import keras
 
 model = keras.Sequential([keras.Input((2,)), keras.layers.Dense(1)])
 model.compile("sgd", "mse")

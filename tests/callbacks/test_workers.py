@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tensorflow_progress import read_scalars, summarize
-from tensorflow_progress.callbacks.framework import BACKEND, KERAS_3
+from tensorflow_progress.framework.keras_package import BACKEND, KERAS_3
 from tests.support.ports import free_addresses
 from tests.support.workers import EPOCHS, STEPS
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tensorflow_progress import summarize
-from tensorflow_progress.events.summary import Curve
+from tensorflow_progress.runs import Curve
 from tests.support.command_line import error, output, run
 from tests.support.run_logs import Log, keras_fit, lightning_fit, own_fit
 

@@ -12,7 +12,7 @@ from tensorflow_progress.cli import main
 from tensorflow_progress.cli.program import Clock
 from tensorflow_progress.cli.watch import fitted
 from tensorflow_progress.events.run_record import ELAPSED_TAG, ETA_TAG, RunEnd, RunStart
-from tensorflow_progress.events.summary import Summarizer
+from tensorflow_progress.runs import Summarizer
 from tests.support.command_line import error, output, run
 from tests.support.run_logs import HOUR, T0, Log, keras_fit, own_fit
 

@@ -7,8 +7,8 @@ import fsspec
 import pytest
 
 from tensorflow_progress import EventWriter, Monitor, ScalarReader, read_scalars, summarize
-from tensorflow_progress.events.results import DamagedFileWarning
-from tensorflow_progress.events.writing.sinks import ObjectSink
+from tensorflow_progress.events.reader.results import DamagedFileWarning
+from tensorflow_progress.events.writer.sinks import ObjectSink
 from tests.support.event_files import HEADER, losses, python, wait_until
 
 s3fs = pytest.importorskip("s3fs")

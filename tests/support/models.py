@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tensorflow_progress.callbacks.framework import keras
+from tensorflow_progress.framework.keras_package import keras
 
 BATCH = 4
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, TextIO
 
-from ...streams import writable
+from ...runtime.streams import writable
 from .line import Line, trim
 
 _ERASE_LINE, _ERASE_BELOW = "\x1b[K", "\x1b[J"

@@ -2,7 +2,7 @@
 
 from typing import Protocol, TextIO
 
-from ...streams import write_text
+from ...runtime.streams import write_text
 from .line import Line
 
 

@@ -1,0 +1,1 @@
+"""Drives reporters from the events of a run and a clock."""

@@ -1,0 +1,1 @@
+"""Reads the scalars of event files."""

@@ -1,1 +1,0 @@
-"""The parts of the reader, from bytes up: window, framing, scanner, values, blobs, bulk, tail."""

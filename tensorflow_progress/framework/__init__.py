@@ -1,0 +1,1 @@
+"""Every private name of Keras or TensorFlow that the package touches."""

@@ -1,0 +1,246 @@
+"""The bar, the report and the event log for a hand-written loop."""
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import count
+from numbers import Integral
+from typing import Any, TypeVar
+
+from typeguard import typechecked
+
+from .core.intervals import check_positive_integer
+from .core.progress import ITERATION, Outcome, Plan, Progress
+from .core.values import frozen
+from .engine.engine import Engine
+from .reporters.event_log import DEFAULT_EVERY
+from .reporters.settings import DisplaySettings
+from .runtime.sigterm import guard
+
+_T = TypeVar("_T")
+_Count = int | Integral
+
+
+class Monitor:
+    """Follows a hand-written training loop, as a context manager.
+
+    Args:
+        epochs: The planned total of epochs, for a loop over `epochs()`.
+        steps: Steps per epoch or, with no epochs, the last global step. By default the length
+            of the data, or else what the first epoch shows.
+        initial_epoch: Epochs completed before, in a run that resumes.
+        initial_step: Steps completed before; by default `initial_epoch` times `steps`.
+        validate_every: The steps between validations, for `validation_due` and the time left.
+            Without it, the period is learned.
+        bar: Whether to show the progress bar.
+        report: How often to log a report: a number of steps, or a time such as "30s".
+        log_dir: Where to write event files.
+        log_every: How often a step's metrics go into the event files.
+        logger: As in `TrainingReport`, like `metrics`, `time_limit` and `json_lines`.
+        sync: Waits for the device; called before and after each timed block.
+        clock: Gives the time in seconds, for tests. No thread is started then.
+
+    Raises:
+        typeguard.TypeCheckError: If an argument has the wrong type.
+        ValueError: If a count, an interval or the time limit is not valid.
+
+    Example:
+        >>> with Monitor(epochs=10, report="30s", log_dir="logs/run1") as monitor:
+        ...     for epoch in monitor.epochs():
+        ...         for batch in monitor.iterate(dataset):
+        ...             monitor.step(loss=train_step(batch))
+    """
+
+    @typechecked
+    def __init__(
+        self,
+        epochs: _Count | None = None,
+        steps: _Count | None = None,
+        *,
+        initial_epoch: _Count = 0,
+        initial_step: _Count | None = None,
+        validate_every: _Count | None = None,
+        bar: bool = True,
+        report: int | str | None = None,
+        log_dir: str | os.PathLike[str] | None = None,
+        log_every: int | str = DEFAULT_EVERY,
+        logger: logging.Logger | str | None = None,
+        metrics: Sequence[str] | None = None,
+        time_limit: float | str | None = None,
+        json_lines: bool = False,
+        sync: Callable[[], object] | None = None,
+        clock: Callable[[], float] | None = None,
+    ) -> None:
+        for name, value in (
+            ("epochs", epochs),
+            ("steps", steps),
+            ("validate_every", validate_every),
+        ):
+            if value is not None:
+                check_positive_integer(value, name)
+        for name, value in (("initial_epoch", initial_epoch), ("initial_step", initial_step)):
+            if int(value or 0) < 0:
+                raise ValueError(f"{name} must not be negative; got {value}.")
+        self._plan = Plan(
+            epochs=int(epochs or 0) or None,
+            steps=int(steps or 0) or None,
+            initial_epoch=int(initial_epoch),
+            global_step=int(initial_step or 0),
+            validate_every=int(validate_every or 0) or None,
+        )
+        self._knows_initial_step = initial_step is not None
+        self._settings = DisplaySettings(
+            bar, report, log_dir, log_every, logger, metrics, time_limit, json_lines
+        )
+        self._sync = sync
+        self._clock = clock
+        self._engine: Engine | None = None
+        self._sink: Callable[[int, dict[str, Any]], None] = self._first_step
+        self._step = 0
+
+    def __enter__(self) -> "Monitor":
+        if self._engine and self._engine.running:
+            raise RuntimeError("This Monitor is in use already.")
+        self._engine = Engine(self._settings.reporters(), raw_metrics=True, clock=self._clock)
+        self._sink = self._first_step
+        self._epoch: int | None = None
+        self._step, self._step_offset = self._plan.global_step, 0
+        self._validating = False
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        outcome: Outcome | None = None
+        if kind is not None:
+            outcome = "failed" if issubclass(kind, Exception) else "interrupted"
+        engine = self._started()
+        if self._epoch is not None and kind is None:  # The loop left by `break`.
+            if self._step == engine.progress.steps:
+                engine.end_epoch()
+            else:
+                outcome = "stopped"
+        self._sink = self._first_step
+        engine.finish(outcome)
+
+    @property
+    def progress(self) -> Progress:
+        """Where the run stands. Its metrics are the latest step's."""
+        return self._engine.progress if self._engine else Progress()
+
+    @property
+    def validation_due(self) -> bool:
+        """Whether the step that just ended is a multiple of `validate_every`."""
+        every = self._plan.validate_every
+        if not isinstance(every, int):
+            raise RuntimeError("validation_due needs a period, as in Monitor(validate_every=500).")
+        return self._step > 0 and (self._step_offset + self._step) % every == 0
+
+    def epochs(self) -> Iterator[int]:
+        """The epochs that are left, from 0 as in Keras; endless if no total was given."""
+        first, last = self._plan.initial_epoch, self._plan.epochs
+        for epoch in count(first) if last is None else range(first, last):
+            self._epoch = epoch
+            if self._active().started:
+                self._step_offset += self._step
+                self._active().begin_epoch(epoch)
+            self._step = 0
+            yield epoch
+            self._started().end_epoch()
+            self._epoch = None
+
+    def iterate(self, data: Iterable[_T]) -> Iterator[_T]:
+        """The training batches, with each fetch timed. It stops at `steps`, if that was given.
+
+        A batch for which `step` is not called still counts as a step.
+        """
+        length, limit = _length(data), self._plan.steps
+        engine = self._started(length)
+        if length and not limit and self._epoch is not None:
+            engine.expect_steps(self._step + length)
+        batches = iter(data)
+        while self._step != limit:
+            try:
+                batch = engine.fetch(batches)
+            except StopIteration:
+                return
+            before = self._step
+            yield batch
+            if self._step == before:
+                self.step()
+
+    def validate(self, data: Iterable[_T], name: str = "") -> Iterator[_T]:
+        """A validation set's batches. Meanwhile `step` takes validation metrics.
+
+        Their means become `val_loss` or, for a set with a `name`, `val_<name>_loss`.
+        """
+        engine = self._started()
+        if self._validating:
+            raise RuntimeError("A validation is in progress already.")
+        engine.begin_validation(_length(data), name)
+        training_step = self._step
+        self._sink, self._step, self._validating = engine.validation_step, 0, True
+        try:
+            for number, batch in enumerate(data, 1):
+                yield batch
+                if self._step < number:
+                    self.step()
+        finally:
+            self._step, self._validating = training_step, False
+            if engine.running:
+                self._sink = engine.step
+                engine.end_validation()
+
+    def step(self, metrics: Mapping[str, Any] | None = None, /, **named: Any) -> None:
+        """Ends a step, with its own values of the metrics. Tensors are not waited for."""
+        if metrics:
+            named = {**metrics, **named}
+        for name, value in named.items():
+            if type(value) is not float:
+                named[name] = frozen(value)
+        self._step += 1
+        self._sink(self._step, named)
+
+    @contextmanager
+    def time(self, name: str) -> Iterator[None]:
+        """Times a block, such as "forward". The report gives each name's mean."""
+        if name == ITERATION:
+            raise ValueError(f'"{ITERATION}" is the time of a whole step; choose another name.')
+        engine = self._started()
+        if self._sync:
+            self._sync()
+        start = engine.clock()
+        yield
+        if self._sync:
+            self._sync()
+        engine.add_timing(name, engine.clock() - start)
+
+    def _active(self) -> Engine:
+        if self._engine is None or not self._engine.running:
+            guard.wait()
+            raise RuntimeError("Use the Monitor inside `with Monitor(...) as monitor:`.")
+        return self._engine
+
+    def _started(self, length: int | None = None) -> Engine:
+        """The engine, started as late as can be so that the plan may have the data's length."""
+        engine, plan = self._active(), self._plan
+        if not engine.started:
+            in_epochs = self._epoch is not None
+            if length and not plan.steps:
+                plan = replace(plan, steps=length + (0 if in_epochs else plan.global_step))
+            if not self._knows_initial_step:
+                plan = replace(plan, global_step=plan.initial_epoch * (plan.steps or 0))
+            self._step_offset = plan.global_step if in_epochs else 0
+            engine.start(plan, in_epochs=in_epochs)
+            self._sink = engine.step
+        return engine
+
+    def _first_step(self, step: int, metrics: dict[str, Any]) -> None:
+        self._started().step(step, metrics)
+
+
+def _length(data: Iterable[Any]) -> int | None:
+    try:
+        return len(data) or None  # type: ignore[arg-type]
+    except TypeError:  # A generator, or a tf.data.Dataset that is endless or of unknown length.
+        return None

@@ -1,0 +1,78 @@
+"""What a run's log says, whoever wrote it and whenever it is read."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..core.progress import Outcome
+from .points import Floats, Integers, Points
+
+MAX_EPOCH = 2**31
+
+
+class EpochColumns(NamedTuple):
+    """The epochs that a log shows.
+
+    Attributes:
+        numbers: Each one's number, from 1.
+        last_steps: Where each ends among the steps of `History.series`.
+        seconds: Each one's duration, or NaN.
+        wall_times: When each ended, or was last heard of.
+    """
+
+    numbers: Integers
+    last_steps: NDArray[Any]
+    seconds: Floats
+    wall_times: Floats
+
+    def with_one_in_progress(self, number: int, seconds: float, time: float) -> "EpochColumns":
+        """The columns with one more row, for a log whose steps are 0-based epochs."""
+        row = number, number - 1, seconds, time
+        return EpochColumns(*(np.append(*pair) for pair in zip(self, row, strict=True)))
+
+
+NO_EPOCHS = EpochColumns(np.empty(0, np.int64), np.empty(0), np.empty(0), np.empty(0))
+
+
+@dataclass
+class History:
+    """A run as of its latest point.
+
+    Attributes:
+        patience: The longest silence of which the run is not suspected to be dead.
+        series: Each metric's points, by step, after restarts.
+        batch_series: Keras's running means within epochs. Their `steps` are epochs done.
+        final: Metrics from evaluations after training.
+        epochs: `None` for a log that has none.
+        epochs_done: With the fraction of the one in progress.
+        first_epoch: What the log calls the first epoch of a run: 0 or 1.
+        steps_done: `step`, or one more where the log counts from 0.
+        steps_unlogged: How many more steps may have been done with no point to show for them.
+        eta: The time left that the run itself logged, as of `last_time`.
+        says_how_it_ends: Whether the run is known to write an `outcome`.
+        started_over: Whether it replaced an earlier run in its folder.
+    """
+
+    start: float | None
+    last_time: float | None
+    patience: float
+    elapsed: float = 0.0
+    series: dict[str, Points] = field(default_factory=dict)
+    batch_series: dict[str, Points] = field(default_factory=dict)
+    final: dict[str, float] = field(default_factory=dict)
+    epochs: EpochColumns | None = None
+    epochs_done: float = 0.0
+    first_epoch: int = 0
+    seconds_per_epoch: float | None = None
+    step: int | None = None
+    steps_done: int | None = None
+    steps_unlogged: int = 0
+    seconds_per_step: float | None = None
+    total_epochs: int | None = None
+    total_steps: int | None = None
+    eta: float | None = None
+    outcome: Outcome | None = None
+    says_how_it_ends: bool = False
+    started_over: bool = False

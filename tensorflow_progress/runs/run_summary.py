@@ -1,0 +1,166 @@
+"""The result of `summarize`, and how it follows from a run's history and the time of asking."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from ..core.progress import Outcome
+from .history import History
+from .metrics import Best, Epoch, Metrics
+
+State = Literal["running", "finished", "stopped early", "stalled", "unknown"]
+
+_LEAST_SECONDS = 1.0  # Counting down never reaches 0 while work remains.
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """Where one training run stands. Times are Unix times, and what is unknown is `None`.
+
+    Attributes:
+        run: Its folder, relative to the path that was read.
+        state: `stalled` has work left and may resume; `unknown` is silent with no known total.
+        outcome: How it said that it ended, as in `Progress`.
+        last_time: When it last wrote.
+        completed_epochs: `None` for a log without epochs.
+        fraction: How much of the planned work is done, from 0 to 1.
+        elapsed_seconds: Training time, without downtime or work that a restart did again.
+        eta_seconds: The time left. For a stalled run, what is left once it resumes.
+        finish_time: Only of a run that is running or has ended.
+        latest: The last value of each metric, the most telling metrics first.
+        best: The best value of each metric, but for settings such as the learning rate.
+        loss_went_nan: Whether any loss was NaN or infinite, in work that still counts.
+        started_over: Whether its folder also holds an earlier run, which it replaced.
+        metrics: The curves behind `latest`, `best` and `epochs`.
+    """
+
+    run: str
+    state: State
+    outcome: Outcome | None
+    start_time: float | None
+    last_time: float | None
+    completed_epochs: int | None
+    total_epochs: int | None
+    step: int | None
+    total_steps: int | None
+    fraction: float | None
+    elapsed_seconds: float
+    seconds_per_epoch: float | None
+    seconds_per_step: float | None
+    eta_seconds: float | None
+    finish_time: float | None
+    latest: Mapping[str, float]
+    best: Mapping[str, Best]
+    loss_went_nan: bool
+    started_over: bool
+    metrics: Metrics = field(repr=False, compare=False)
+
+    @property
+    def epochs(self) -> tuple[Epoch, ...]:
+        """A row for each epoch that the log shows; the last may be in progress."""
+        return self.metrics.epochs
+
+
+class _Work(NamedTuple):
+    """A run's progress in one unit, epochs or steps.
+
+    Attributes:
+        total: The user's total, or else the run's own.
+        planned: The run's own.
+    """
+
+    done: float
+    total: int | None
+    planned: int | None
+    seconds_each: float | None
+
+    @property
+    def fraction(self) -> float | None:
+        if self.total is None:
+            return None
+        return 1.0 if self.done >= self.total else max(self.done, 0) / max(self.total, 1)
+
+    def time_left(self, logged: float | None) -> float | None:
+        """The run's own estimate, scaled if the user has another total; else from its pace."""
+        logged = logged if logged and logged > 0 else None
+        if self.total is None:
+            return logged
+        left = max(self.total - self.done, 0)
+        if logged and self.planned and self.planned > self.done:
+            return logged * left / (self.planned - self.done)
+        return left * self.seconds_each if self.seconds_each else None
+
+
+def assess(
+    run: str, metrics: Metrics, now: float, epochs: int | None, steps: int | None, lag: float
+) -> RunSummary:
+    """The summary at the time `now`, with the user's totals over the run's own. Constant time.
+
+    `lag` is how far the run's clock is known to be behind the one that gave `now`.
+    """
+    history = metrics.history
+    last_time = None if history.last_time is None else history.last_time + lag
+    silence = math.inf if last_time is None else max(now - last_time, 0.0)
+    alive = history.outcome is None and silence <= history.patience
+    has_epochs = history.epochs is not None or not (history.series or history.total_steps)
+    total_epochs = (epochs or history.total_epochs) if has_epochs else None
+    total_steps = steps or history.total_steps
+    work = _Work(history.epochs_done, total_epochs, history.total_epochs, history.seconds_per_epoch)
+    if total_steps and history.steps_done is not None and not (epochs and has_epochs):
+        total_epochs, done = None, history.steps_done
+        if not alive and done + history.steps_unlogged >= total_steps:
+            done = total_steps
+        work = _Work(done, total_steps, history.total_steps, history.seconds_per_step)
+
+    state = _state(history, work, alive)
+    eta = finish = None
+    if state == "finished":
+        eta, finish = 0.0, last_time
+    elif state == "stopped early":
+        finish = last_time
+    elif (eta := work.time_left(history.eta)) is not None and alive:
+        if total_epochs and work.seconds_each and history.eta is None:
+            silence = min(silence, work.seconds_each)  # A finished epoch would have been logged.
+        eta = max(eta - silence, min(eta, _LEAST_SECONDS))
+        finish = now + eta
+    return RunSummary(
+        run=run,
+        state=state,
+        outcome=history.outcome,
+        start_time=history.start,
+        last_time=last_time,
+        completed_epochs=int(history.epochs_done) if has_epochs else None,
+        total_epochs=total_epochs,
+        step=history.step,
+        total_steps=total_steps,
+        fraction=1.0 if state == "finished" else work.fraction,
+        elapsed_seconds=history.elapsed,
+        seconds_per_epoch=history.seconds_per_epoch,
+        seconds_per_step=history.seconds_per_step,
+        eta_seconds=eta,
+        finish_time=finish,
+        latest=metrics.latest,
+        best=metrics.best,
+        loss_went_nan=metrics.loss_went_nan,
+        started_over=history.started_over,
+        metrics=metrics,
+    )
+
+
+def _state(history: History, work: _Work, alive: bool) -> State:
+    reached, own_plan = work.fraction == 1, work.total == work.planned
+    if history.outcome == "terminated":  # That is how schedulers preempt a job.
+        return "stalled"
+    if history.outcome in ("interrupted", "failed"):
+        return "stopped early"
+    if history.outcome:
+        kept_its_plan = own_plan and history.outcome == "finished"
+        return "finished" if reached or kept_its_plan else "stopped early"
+    if reached and not (alive and history.says_how_it_ends and own_plan):
+        return "finished"
+    if alive:
+        return "running"
+    # With no pace, silence may be one long first epoch; and an only epoch has no known length.
+    paced = work.seconds_each or (history.seconds_per_step and work.total != 1)
+    return "stalled" if history.says_how_it_ends or (work.total and paced) else "unknown"

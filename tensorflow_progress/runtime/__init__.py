@@ -1,0 +1,1 @@
+"""What the process offers: streams, logging, storage, signals, and its place in a job."""

@@ -1,0 +1,198 @@
+"""SIGTERM, each time in a process of its own."""
+
+import signal
+import textwrap
+
+import pytest
+
+from tensorflow_progress import read_scalars, summarize
+from tests.support.event_files import python
+
+PREAMBLE = """
+import ctypes, multiprocessing, signal, subprocess, threading
+from tensorflow_progress.runtime import sigterm
+from tensorflow_progress import Monitor
+
+def monitored(**options):
+    return Monitor(log_dir=sys.argv[1], log_every=1, **options)
+
+def terminate():
+    os.kill(os.getpid(), signal.SIGTERM)
+
+def hang():
+    "Waits in C code for good, as a dead collective does. No Python handler could run."
+    mutex = ctypes.create_string_buffer(64)
+    ctypes.CDLL(None).pthread_mutex_lock(mutex)
+    subprocess.Popen(["sh", "-c", f"sleep 0.05; kill {os.getpid()}"])
+    ctypes.CDLL(None).pthread_mutex_lock(mutex)
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    return lambda script: python(PREAMBLE + textwrap.dedent(script), tmp_path)
+
+
+def test_a_hung_loop_dies_with_its_log_whole(run, tmp_path):
+    ended = run("""
+        with monitored(steps=100) as monitor:
+            for step in range(40):
+                monitor.step(loss=1.0)
+            hang()
+    """)
+    assert ended.returncode == -signal.SIGTERM
+    assert ended.stderr.count("SIGTERM") == 1 and "40/100 terminated after" in ended.stderr
+    assert read_scalars(tmp_path)["train"]["batch_loss"].steps.tolist() == list(range(1, 41))
+    [summary] = summarize(tmp_path)
+    assert (summary.state, summary.outcome, summary.step) == ("stalled", "terminated", 40)
+
+
+def test_a_loop_that_races_on_meets_no_error(run, tmp_path):
+    ended = run("""
+        with monitored(bar=False) as monitor:
+            for epoch in monitor.epochs():
+                for _ in monitor.iterate(range(3)):
+                    monitor.step(loss=1.0)
+                if epoch == 5:
+                    terminate()
+                    terminate()
+    """)
+    assert (ended.returncode, ended.stderr.count("\n")) == (-signal.SIGTERM, 1)
+    assert summarize(tmp_path)[0].outcome == "terminated"
+
+
+def test_a_metric_that_never_comes_does_not_keep_the_process_alive(run):
+    ended = run("""
+        class Stuck:
+            tolist = staticmethod(hang)
+
+        sigterm.PATIENCE_SECONDS = 0.1
+        with monitored() as monitor:
+            monitor.step(loss=Stuck())
+    """)
+    assert ended.returncode == -signal.SIGTERM and "SIGTERM" in ended.stderr
+
+
+@pytest.mark.parametrize(
+    "install",
+    [
+        "signal.signal(signal.SIGTERM, lambda *_: None)",
+        "ctypes.CDLL(None).signal(signal.SIGTERM, ctypes.CDLL(None).abs)",
+    ],
+    ids=["Python", "C"],
+)
+@pytest.mark.parametrize("when", ["before", "during"])
+def test_the_programs_own_handler_is_left_alone(run, tmp_path, install, when):
+    ended = run(f"""
+        {install if when == "before" else ""}
+        for _ in range(2):
+            with monitored(steps=1, bar=False) as monitor:
+                {install if when == "during" else ""}
+                terminate()
+                monitor.step(loss=1.0)
+            terminate()
+    """)
+    assert (ended.returncode, ended.stderr) == (0, "")
+    assert summarize(tmp_path)[0].state == "finished"
+
+
+def test_it_works_again_once_the_program_has_dropped_its_handler(run):
+    ended = run("""
+        with monitored():
+            before = signal.signal(signal.SIGTERM, print)
+        signal.signal(signal.SIGTERM, before)
+        with monitored():
+            hang()
+    """)
+    assert ended.returncode == -signal.SIGTERM and "SIGTERM" in ended.stderr
+
+
+def test_nothing_is_left_after_a_run(run):
+    ended = run("""
+        def held():
+            return threading.active_count(), len(os.listdir("/dev/fd"))
+
+        before = held()
+        with monitored(bar=False) as monitor:
+            monitor.step(loss=1.0)
+        assert held() == before
+        hang()
+    """)
+    assert (ended.returncode, ended.stderr) == (-signal.SIGTERM, "")
+
+
+def test_ending_a_forked_worker_does_not_end_the_run(run, tmp_path):
+    ended = run("""
+        with monitored(steps=30, bar=False) as monitor:
+            for _ in range(30):
+                worker = multiprocessing.get_context("fork").Process(target=signal.pause)
+                worker.start()
+                worker.terminate()
+                worker.join()
+                assert worker.exitcode == -signal.SIGTERM
+                monitor.step(loss=1.0)
+    """)
+    assert ended.returncode == 0 and "SIGTERM" not in ended.stderr
+    assert summarize(tmp_path)[0].state == "finished"
+
+
+def test_a_lone_writer_is_flushed_without_a_word(run, tmp_path):
+    ended = run("""
+        writer = EventWriter(sys.argv[1], flush_seconds=3600)
+        writer.add_series("x", range(5), range(5))
+        hang()
+    """)
+    assert (ended.returncode, ended.stderr) == (-signal.SIGTERM, "")
+    assert read_scalars(tmp_path)["."]["x"].steps.tolist() == list(range(5))
+
+
+def test_a_pool_that_terminates_its_workers_loses_none_of_their_points(run, tmp_path):
+    ended = run("""
+        writer = EventWriter(sys.argv[1], flush_seconds=3600)
+
+        def work(step):
+            writer.add_scalar("x", 0, step)
+
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            pool.map(work, range(60))
+    """)
+    assert (ended.returncode, ended.stderr) == (0, "")
+    assert read_scalars(tmp_path)["."]["x"].steps.tolist() == list(range(60))
+
+
+def test_a_writer_that_cannot_be_flushed_is_named_and_the_others_are_flushed(run, tmp_path):
+    ended = run("""
+        writers = [EventWriter(sys.argv[1], flush_seconds=3600) for _ in range(3)]
+        for step, writer in enumerate(writers):
+            writer.add_scalar("x", 0, step)
+        os.remove(writers[1].path)
+        hang()
+    """)
+    assert (ended.returncode, ended.stderr.count("\n")) == (-signal.SIGTERM, 1)
+    assert "The event file was deleted" in ended.stderr
+    assert read_scalars(tmp_path)["."]["x"].steps.tolist() == [0, 2]
+
+
+def test_nothing_is_left_after_a_writer(run):
+    ended = run("""
+        before = threading.active_count(), len(os.listdir("/dev/fd"))
+        with EventWriter(sys.argv[1]) as writer:
+            writer.add_scalar("x", 0, 0)
+        assert (threading.active_count(), len(os.listdir("/dev/fd"))) == before
+        assert sigterm._kills_at_once()
+    """)
+    assert (ended.returncode, ended.stderr) == (0, "")
+
+
+def test_ctrl_c_as_a_writer_starts_its_thread_leaves_no_handler(run):
+    ended = run("""
+        from tensorflow_progress.events.writer.shutdown import Helper
+
+        writer = EventWriter(sys.argv[1])
+        Helper.start = lambda _: signal.raise_signal(signal.SIGINT)
+        try:
+            writer.add_scalar("x", 0, 0)
+        except KeyboardInterrupt:
+            print(sigterm._kills_at_once())
+    """)
+    assert (ended.stdout, ended.stderr) == ("True\n", "")
