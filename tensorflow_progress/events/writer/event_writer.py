@@ -37,6 +37,7 @@ class EventWriter:
         log_dir: A folder, created if need be, or an fsspec URL.
         flush_seconds: How long a point may wait in the buffer.
         storage_options: Arguments for the fsspec file system of a URL.
+        drop_when_full: Whether `add_` calls drop points instead of waiting or raising.
 
     Raises:
         OSError: `log_dir` cannot be written to.
@@ -53,6 +54,7 @@ class EventWriter:
         *,
         flush_seconds: float = 1.0,
         storage_options: Mapping[str, Any] | None = None,
+        drop_when_full: bool = False,
     ) -> None:
         if not 0 < flush_seconds <= 86400:
             raise ValueError(f"flush_seconds must be above 0 and at most a day: {flush_seconds!r}")
@@ -60,7 +62,7 @@ class EventWriter:
         root = locate(log_dir, storage_options).root
         self._backlog = Backlog(partial(open_sink, root, storage_options))
         self._spool = Spool(self._backlog, flush_seconds)
-        self._put = self._spool.put
+        self._put = self._put_or_drop if drop_when_full else self._spool.put
         self._tags: dict[str, int] = {}
 
     @property
@@ -144,6 +146,13 @@ class EventWriter:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _put_or_drop(self, rows: bytes) -> None:
+        if len(self._backlog.rows) < CAPACITY:
+            try:
+                self._spool.put(rows)
+            except OSError:  # That of an earlier write, which is raised once.
+                self._put_or_drop(rows)
 
     def _row(self, tag: str, value: Any, step: Any, wall_time: Any) -> bytes:
         if type(value) in PLAIN_TYPES:

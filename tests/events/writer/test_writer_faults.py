@@ -97,6 +97,17 @@ def test_a_full_buffer_on_a_full_disk_raises_and_does_not_hang(tmp_path, disk, m
     assert steps_in(tmp_path) == accepted
 
 
+def test_drop_when_full_raises_nothing(tmp_path, disk):
+    with EventWriter(tmp_path, flush_seconds=0.001, drop_when_full=True) as writer:
+        disk.full = True
+        writer.add_scalar("x", 0, 1)
+        wait_until(lambda: disk.refusals)
+        writer.add_scalar("x", 0, 2)
+        wait_until(lambda: writer._spool._error)
+        disk.full = False
+    assert steps_in(tmp_path) == [1, 2]
+
+
 def test_close_raises_once_and_still_closes(tmp_path, disk):
     writer = EventWriter(tmp_path)
     disk.full = True
