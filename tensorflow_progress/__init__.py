@@ -31,10 +31,10 @@ if TYPE_CHECKING:
     from .runtime.distributed import chief_only as chief_only
     from .runtime.distributed import is_chief as is_chief
     from .runtime.logs import init_logger as init_logger
-    from .saving import attach_callbacks as attach_callbacks
-    from .saving import load_callbacks as load_callbacks
-    from .saving import load_model as load_model
-    from .saving import save_model as save_model
+    from .saving.model_file import attach_callbacks as attach_callbacks
+    from .saving.model_file import load_callbacks as load_callbacks
+    from .saving.model_file import load_model as load_model
+    from .saving.model_file import save_model as save_model
     from .tpu.hooks import IterationsPerLoopHook as IterationsPerLoopHook
     from .tpu.hooks import MultiHostDatasetInitializerHook as MultiHostDatasetInitializerHook
     from .tpu.iterations import IterationsPerLoopCounter as IterationsPerLoopCounter
@@ -57,7 +57,7 @@ _MODULES = {
     "ScalarReader": "events.reader.scalar_reader",
     "TQDMProgressBar": "callbacks.bar",
     "TrainingReport": "callbacks.report",
-    "attach_callbacks": "saving",
+    "attach_callbacks": "saving.model_file",
     "calculate_metrics": "runs.dashboard",
     "calibrate_steps_per_execution": "calibration.calibrate",
     "check_positive_integer": "core.intervals",
@@ -65,12 +65,12 @@ _MODULES = {
     "format_duration": "core.formatting",
     "init_logger": "runtime.logs",
     "is_chief": "runtime.distributed",
-    "load_callbacks": "saving",
-    "load_model": "saving",
+    "load_callbacks": "saving.model_file",
+    "load_model": "saving.model_file",
     "parse_iterations_per_loop": "tpu.iterations",
     "parse_tb_event_logs": "runs.dashboard",
     "read_scalars": "events.reader.scalar_reader",
-    "save_model": "saving",
+    "save_model": "saving.model_file",
     "summarize": "runs",
 }
 

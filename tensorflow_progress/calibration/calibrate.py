@@ -9,10 +9,10 @@ from typing import Any
 from ..core.formatting import format_duration
 from ..core.intervals import check_positive_integer, parse_interval
 from ..framework.model_state import untouched
-from ..framework.models import backend_of, in_many_processes, set_steps_per_execution
+from ..framework.models import backend_of, in_many_processes, is_compiled, set_steps_per_execution
+from ..framework.spare_data import spare_copy
 from .execution_cost import fitting_size, measure_cost
 from .probe import Probe
-from .spare_data import spare_copy
 
 _TOLERANCE = 0.25
 # Arguments of `fit` that play no part in timing a training step.
@@ -62,8 +62,8 @@ def calibrate_steps_per_execution(
         RuntimeError: If Keras can train the model only with one step per execution.
 
     Example:
-        >>> calibrate_steps_per_execution(model, x, y, target="30s", batch_size=128)
-        >>> model.fit(x, y, batch_size=128, epochs=10)
+        >>> calibrate_steps_per_execution(model, x, y, target="1s", batch_size=32)
+        >>> model.fit(x, y, batch_size=32, epochs=2)
     """
     seconds, unit = parse_interval(target, "target")
     if unit != "seconds":
@@ -116,5 +116,5 @@ def calibrate_steps_per_execution(
 def _check_model(model: Any) -> None:
     if not hasattr(model, "train_step"):
         raise TypeError(f"model must be a Keras model; got a {type(model).__name__}.")
-    if not (getattr(model, "compiled", False) or getattr(model, "_is_compiled", False)):
+    if not is_compiled(model):
         raise ValueError("The model is not compiled. Call model.compile(...) first.")

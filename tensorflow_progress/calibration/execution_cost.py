@@ -8,14 +8,14 @@ from typing import NamedTuple
 _RELIABLE_SECONDS = 0.2
 _AIM_SECONDS = 0.3
 _GROWTH = 10
-# An execution that has become this much longer is mostly steps, not overhead.
+# Once an execution lasts this many times the previous one, steps outweigh its overhead.
 _MOSTLY_STEPS = 3
 # How far from the wanted size one that divides the epoch evenly may be.
 _EVEN_TOLERANCE = 0.1
 
 
 class Cost(NamedTuple):
-    """An execution's time in seconds: a fixed overhead, and so much for each step."""
+    """An execution's time in seconds: a fixed overhead, and a time for each step."""
 
     overhead: float
     per_step: float
@@ -50,7 +50,7 @@ def measure_cost(
         next_seconds = seconds_of(next_size)
         if next_seconds is None:
             break
-        # A step is taken to be at least a hundredth of its share, as noise can hide it.
+        # Noise can make the slope negative, so keep it within 1-100% of the mean time per step.
         slope = (next_seconds - seconds) / (next_size - size)
         per_step = min(max(slope, next_seconds / next_size / 100), next_seconds / next_size)
         cost = Cost(next_seconds - per_step * next_size, per_step)

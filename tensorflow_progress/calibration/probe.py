@@ -27,7 +27,7 @@ class _Timer:
         self.times: list[float] = []
         self._size, self._state, self._clock = size, state, clock
         self._seconds = 0.0
-        self._compiled = self._fits = False
+        self._compiled = self._has_whole_execution = False
 
     def on_train_begin(self, logs: Any = None) -> None:
         self._state.note_new_variables()
@@ -53,13 +53,13 @@ class _Timer:
         if self._compiled:
             self.times.append(seconds)
             self._seconds += seconds
-        self._compiled = self._fits = True
+        self._compiled = self._has_whole_execution = True
         if len(self.times) >= _EXECUTIONS and self._seconds >= _SECONDS:
             self.model.stop_training = True
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
-        # Epochs cost time too, so that tiny ones could take long to add up.
-        if not self._fits or epoch >= _EXECUTIONS:
+        # Tiny epochs would take long to add up to `_SECONDS`, so their number is limited.
+        if not self._has_whole_execution or epoch >= _EXECUTIONS:
             self.model.stop_training = True
 
 
@@ -112,7 +112,7 @@ class Probe:
         if not timer.times:
             self.largest = min(self.largest, size)
             return None
-        # The earlier ones may have lived off input that was prefetched during compilation.
+        # The earlier ones may have been fast only on input prefetched during compilation.
         later = timer.times[len(timer.times) // 2 - 1 :]
         return max(float(statistics.median(later)), 1e-9)
 

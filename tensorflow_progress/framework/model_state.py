@@ -52,7 +52,11 @@ def untouched(model: Any) -> Iterator[ModelState]:
 
 
 def _compile_again(model: Any) -> None:
-    """Leaves the loss unbuilt. A first `fit` peeks at the data to build it, moving a shuffle."""
+    """Makes the loss unbuilt again.
+
+    A first `fit` reads a batch to build the loss, which advances a shuffle. The user's `fit` must
+    still do that, to see the batches that it would have seen without calibration.
+    """
     settings = {
         **model._compile_config.config,
         "optimizer": model.optimizer,
@@ -67,7 +71,7 @@ def _watch_tracing(model: Any, state: ModelState, undo: contextlib.ExitStack) ->
     tf = sys.modules["tensorflow"]
 
     def create_at_once(create: Any, **options: Any) -> Any:
-        # Left to itself, `tf.function` gives them their values only on its way to running.
+        # `tf.function` would delay their initial values until the first step runs.
         if not callable(options.get("initial_value")):
             return create(**options)
         with tf.init_scope():
@@ -119,7 +123,7 @@ def _variables_2(model: Any) -> Iterator[Any]:
 
 
 def _random_sources_2(model: Any) -> list[Any]:
-    """What Keras 2's layers draw from, which its checkpoints leave out."""
+    """The random generators of Keras 2's layers, which its checkpoints leave out."""
     layers = model._flatten_layers()
     return [layer._random_generator for layer in layers if hasattr(layer, "_random_generator")]
 

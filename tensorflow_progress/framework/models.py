@@ -1,4 +1,4 @@
-"""What calibration needs of a model, whichever Keras it comes from."""
+"""Facts about a model and settings of it, whichever Keras it comes from."""
 
 import contextlib
 import sys
@@ -20,6 +20,10 @@ def is_keras_3(model: Any) -> bool:
     return hasattr(keras_of(model), "ops")
 
 
+def is_compiled(model: Any) -> bool:
+    return bool(getattr(model, "compiled", False) or getattr(model, "_is_compiled", False))
+
+
 def in_many_processes(model: Any) -> bool:
     """Whether this process is one of several that train the model together."""
     if backend_of(model) == "jax":
@@ -28,7 +32,7 @@ def in_many_processes(model: Any) -> bool:
 
 
 def set_steps_per_execution(model: Any, steps: int) -> None:
-    """Does to this one setting what `compile` would, and leaves the optimizer and metrics."""
+    """Changes this one setting as `compile` would, without resetting optimizer or metrics."""
     model.steps_per_execution = steps
     # The value is fixed in these when they are traced.
     model.train_function = model.test_function = model.predict_function = None

@@ -69,7 +69,7 @@ def _read_json(archive: ZipFile, member: ZipInfo, limit: int) -> Any:
     if member.file_size > limit:
         raise ValueError(f"{name} has {member.file_size:,} bytes; the limit is {limit:,}.")
     with _open_member(archive, member) as file:
-        text = file.read(limit)  # The stated size may be a lie.
+        text = file.read(limit)  # The size in the header may be false.
     try:
         return json.loads(text)
     except RecursionError:

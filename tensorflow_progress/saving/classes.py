@@ -50,7 +50,7 @@ def has_own_from_config(kind: type) -> bool:
 
 
 def check_arguments(kind: type, config: Mapping[str, Any]) -> None:
-    """Checks that the constructor takes the config. To call it might have effects."""
+    """Checks that the constructor takes the config, without calling it: it may have effects."""
     try:
         inspect.signature(kind.__init__).bind(None, **config)  # type: ignore[misc]
     except TypeError as error:
@@ -77,7 +77,7 @@ def _our_subclass(name: str) -> type | None:
             f"the callback {name!r} is defined in {' and in '.join(modules)}. Pass the right one "
             "in custom_objects."
         )
-    return found[-1] if found else None  # A notebook cell that has run again made a later one.
+    return found[-1] if found else None  # The latest, if a notebook cell has run twice.
 
 
 def _descendants(kind: type[Any]) -> Iterator[type]:

@@ -13,7 +13,10 @@ from .archive import BLOCK
 
 
 class MemberFile(io.FileIO):
-    """A file from `start` on. It hides a failed write from HDF5, and keeps the error for later."""
+    """The part of a file from `start` on.
+
+    HDF5 can crash the process after a failed write, so errors are kept for `raise_error`.
+    """
 
     def __init__(self, path: Path, start: int) -> None:
         super().__init__(path, "r+")
@@ -53,7 +56,7 @@ class MemberFile(io.FileIO):
 
 
 class ArchiveFile(io.BufferedWriter):
-    """A new file for a `ZipFile` to write."""
+    """A new file for a `ZipFile` to write, which can skip over bytes that are there already."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(io.FileIO(path, "x"))
