@@ -10,9 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from ..core.direction import Split
 from ..core.formatting import format_value, printable
+from ..core.metric_names import parse_name
 from ..runs import Curve, RunSummary
-from ..runs.metric_names import Split, parse_name
 from .grid import shortened
 
 # The ten strong colours first, then their pale twins.

@@ -9,8 +9,8 @@ from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from ..core.metric_names import by_importance, parse_name
 from ..runs import RunSummary
-from ..runs.metric_names import by_importance, parse_name
 from .panel import COLOURS, DASHES, STAR, Entries, Line, add_legend, draw_panel, label
 from .program import chosen, listed, say
 

@@ -9,9 +9,9 @@ from pathlib import PurePath
 from typing import Any
 
 from ..core.formatting import format_clock, format_duration, format_share, format_value
+from ..core.metric_names import parse_name
 from ..core.values import strict
 from ..runs import RunSummary
-from ..runs.metric_names import parse_name
 from .grid import GAP, Cell, headings, line, note, span, widths
 from .program import chosen, listed
 from .sparkline import trend

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..core.intervals import check_positive_integer
+from ..core.metric_names import main_metric
 from ..runtime.storage import locate
 from . import RunSummary, summarize
-from .metric_names import main_metric
 from .timing import pace
 
 _MINUTES = "elapsedDurationInMinutes"

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
+from ..core.metric_names import main_metric, parse_name
 from .attempts import Marks, find_marks
 from .history import MAX_EPOCH, EpochColumns, History
-from .metric_names import main_metric, parse_name
 from .points import Floats, Integers, Points, joined, one_per_step
 from .run_logs import LogFile
 from .tags import tag_parts

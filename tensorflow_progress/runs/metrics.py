@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.direction import higher_is_better
+from ..core.metric_names import by_importance, parse_name
 from .history import History
-from .metric_names import by_importance, parse_name
 from .points import Floats, Points
 
 
@@ -132,16 +133,13 @@ class Metrics:
         )
 
     def _best(self, name: str) -> Best | None:
-        _, _, kind, higher = parse_name(name)
+        higher = higher_is_better(name)
         points: Points = self.history.series[name]
         if not (finite := np.isfinite(points.values)).all():
             points = points.pick(finite)
         values = points.values
-        if kind == "setting" or not len(values):
+        if higher is None or not len(values):
             return None
-        if higher is None:  # Training moves a metric the better way.
-            part = max(len(values) // 4, 1)
-            higher = bool(values[-part:].mean() > values[:part].mean())
         index = values.argmax() if higher else values.argmin()
         step, epoch, columns = points.steps[index], None, self.history.epochs
         if columns is not None and len(columns.numbers):

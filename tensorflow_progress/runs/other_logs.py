@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..core.metric_names import by_importance, parse_name
 from ..events.run_record import PREFIX
 from .attempts import Marks, find_marks
 from .epoch_counter import COUNTER_TAGS, EpochCounter, counter_marks, is_evaluation
 from .history import MAX_EPOCH, NO_EPOCHS, EpochColumns, History
-from .metric_names import by_importance, parse_name
 from .points import Floats, joined
 from .run_logs import LogFile, RunLog
 from .tags import BATCH_TAG, EPOCH_TAG, EVALUATION_TAG, curves, named_by, parts_by_metric, tag_parts

@@ -267,7 +267,7 @@ def test_a_loss_that_is_not_finite_is_flagged_and_never_the_best(tmp_path, bad):
         ("val_RMSE", 1),
         ("mean_io_u", 9),
         ("MulticlassF1Score", 9),
-        ("mystery", 9),
+        ("mystery", None),
         ("lr-Adam", None),
         ("lr_loss", 1),
         ("loss_scale", None),
