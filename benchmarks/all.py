@@ -8,6 +8,7 @@ BENCHMARKS = {
     "time_left": "The time left",
     "step_cost": "A step",
     "fit_overhead": "A whole fit",
+    "printing": "Printing under the bar",
     "writing": "Writing event files",
     "reading": "Reading event files",
     "command_line": "Summaries and the command line",

@@ -2,7 +2,6 @@
 
 import inspect
 import threading
-from itertools import count, takewhile
 
 import pytest
 from typeguard import TypeCheckError
@@ -75,26 +74,6 @@ def test_redraws_are_limited(keras_clock):
     with Terminal() as terminal:
         drive(TQDMProgressBar(update_per_second=0.25, leave_epoch_progress=False), keras_clock, 5)
     assert terminal.received.count(b"Epoch") == 1 + 20 // 4
-
-
-@pytest.mark.parametrize(
-    ("rate", "cost", "redraws"), [(10, 0, 100), (10, 2e-4, 50), (10, 2e-3, 40), (2, 2e-3, 20)]
-)
-def test_costly_redraws_come_less_often(keras_clock, rate, cost, redraws):
-    class Slow(TQDMProgressBar):
-        def format_metrics(self, logs=None, factor=1):
-            keras_clock.advance(cost)
-            return super().format_metrics(logs, factor)
-
-    bar, end = Slow(update_per_second=rate), keras_clock() + 10
-    with Terminal() as terminal:
-        bar.set_params({})
-        bar.on_epoch_begin(0)
-        for batch in takewhile(lambda _: keras_clock() < end, count()):
-            keras_clock.advance(0.002)
-            bar.on_train_batch_end(batch, {"loss": 0.5})
-        bar.on_train_end()
-    assert terminal.received.count(b"loss") == pytest.approx(redraws, abs=3)
 
 
 def test_a_subclass_may_word_the_metrics(keras_clock, capsys):

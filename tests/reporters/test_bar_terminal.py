@@ -1,10 +1,15 @@
 import logging
 import os
 import sys
+import threading
 
 import pytest
+from tqdm import tqdm
 
 from tensorflow_progress import Monitor, init_logger
+from tensorflow_progress.reporters.bar.line import BarLine
+from tensorflow_progress.reporters.bar.style import BarStyle, formatted
+from tensorflow_progress.reporters.bar.terminal import TerminalView
 from tests.support.terminal import Terminal
 
 TEN_METRICS = {f"metric_{index}": index / 10 for index in range(9)} | {"loss": 0.5}
@@ -171,3 +176,52 @@ def test_the_streams_are_left_as_they_were(clock):
         before = dict(vars(sys.stdout)), dict(vars(sys.stderr))
         train(clock)
         assert (vars(sys.stdout), vars(sys.stderr)) == before
+
+
+def test_threads_print_and_log_whole_lines_while_the_bar_is_drawn():
+    def talk(name, emit):
+        for index in range(300):
+            emit(f"{name} {index} a\n{name} {index} b\n")
+
+    with Terminal(rows=10) as terminal:
+        logger = logging.Logger("threads")
+        logger.addHandler(logging.StreamHandler())
+        emitters = {"out": lambda text: print(text, end=""), "log": logger.warning}
+        threads = [threading.Thread(target=talk, args=item) for item in emitters.items()]
+        view = TerminalView(sys.stderr, lambda: None)
+        for thread in threads:
+            thread.start()
+        kept = 0
+        while any(thread.is_alive() for thread in threads) and kept < 2000:
+            view.show([BarLine(f"live {kept} " + "x" * 50), BarLine("y" * 60)])
+            view.keep([BarLine(f"kept {kept}")])
+            kept += 1
+        for thread in threads:
+            thread.join(60)
+        view.close()
+    expected = [f"{name} {i} {part}" for name in emitters for i in range(300) for part in "ab"]
+    assert sorted(terminal.lines) == sorted(expected + [f"kept {i}" for i in range(kept)])
+
+
+def test_a_print_does_not_wait_for_a_frame_that_is_stuck():
+    stuck, release = threading.Event(), threading.Event()
+    with Terminal() as terminal:
+        sys.stderr.write = lambda text: (stuck.set(), release.wait(60))
+        view = TerminalView(sys.stderr, lambda: None)
+        drawing = threading.Thread(target=view.show, args=([BarLine("live")],))
+        drawing.start()
+        assert stuck.wait(60)
+        print("done\r")
+        assert drawing.is_alive() and terminal.lines[0] == "done"
+        release.set()
+        drawing.join(60)
+        view.close()
+
+
+def test_every_field_of_tqdm_is_accepted(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "90")
+    monkeypatch.setenv("LINES", "30")
+    documented = tqdm.__doc__.split("Possible vars:")[1].split(".")[0]
+    names = [*documented.replace(",", " ").split(), "colour"]
+    BarStyle(epoch_bar_format=" ".join(f"{{{name}}}" for name in names))
+    assert formatted("{ncols:d}x{nrows:d}", "", 1, 2, 1.0, 1.0, 1.0, "steps").left == "90x30"

@@ -12,7 +12,7 @@ from ...core.formatting import (
     printable,
 )
 from ...core.progress import ENDINGS, Progress, Validation
-from .line import Line, columns
+from .line import BarLine, columns
 from .style import BarStyle, formatted
 
 _TITLES = {"fit": "Training", "evaluate": "Evaluating", "predict": "Predicting"}
@@ -20,7 +20,7 @@ _NARROW = 60
 _MORE = "..."
 
 
-class Layout:
+class BarLayout:
     """Lays lines out for `width` columns or, with `None`, for a log: whole, and with no bars."""
 
     def __init__(self, style: BarStyle, width: int | None) -> None:
@@ -28,11 +28,11 @@ class Layout:
         self._width = width
         self._narrow = width is not None and width < _NARROW
 
-    def waiting(self, seconds: float) -> list[Line]:
+    def waiting(self, seconds: float) -> list[BarLine]:
         """The live line of a run whose plan is not known yet."""
-        return [Line(f"Starting, {format_duration(seconds)}")]
+        return [BarLine(f"Starting, {format_duration(seconds)}")]
 
-    def live(self, progress: Progress) -> list[Line]:
+    def live(self, progress: Progress) -> list[BarLine]:
         """The lines that change as the run goes on."""
         lines = []
         if self._style.show_epoch_progress:
@@ -42,7 +42,7 @@ class Layout:
                 lines.append(self._validation(progress, progress.validation))
         return lines + self.overall(progress)
 
-    def finished_steps(self, progress: Progress) -> list[Line]:
+    def finished_steps(self, progress: Progress) -> list[BarLine]:
         """What stays of an epoch, or of a run with no epochs. It shows every metric."""
         if template := self._style.epoch_bar_format:
             return self._custom_steps(progress, template)
@@ -52,12 +52,12 @@ class Layout:
         count = format_count(progress.step, progress.steps, padded=True)
         return self._wrapped(f"{self._label(progress)} {count} {time:>6}", progress.metrics)
 
-    def finished_validation(self, progress: Progress, validation: Validation) -> list[Line]:
+    def finished_validation(self, progress: Progress, validation: Validation) -> list[BarLine]:
         """What stays of a validation that is not part of an epoch's end."""
         head = f"{_validation_label(validation)} at step {progress.global_step}"
         return self._wrapped(head, validation.prefixed_metrics)
 
-    def overall(self, progress: Progress) -> list[Line]:
+    def overall(self, progress: Progress) -> list[BarLine]:
         """The line for the whole run, if it has one."""
         if not self._has_overall(progress):
             return []
@@ -100,7 +100,7 @@ class Layout:
             return "Step" if progress.plan.task == "fit" else _TITLES[progress.plan.task]
         return f"Epoch {format_count(progress.epoch + 1, progress.epochs, padded=True)}"
 
-    def _steps(self, progress: Progress) -> list[Line]:
+    def _steps(self, progress: Progress) -> list[BarLine]:
         if template := self._style.epoch_bar_format:
             return self._custom_steps(progress, template)
         if progress.phase == "compiling":
@@ -112,18 +112,18 @@ class Layout:
         label = self._label(progress)
         return [self._counter(progress, label, progress, time)]
 
-    def _validation(self, progress: Progress, validation: Validation) -> Line:
+    def _validation(self, progress: Progress, validation: Validation) -> BarLine:
         label = "Val" if self._narrow else _validation_label(validation)
         return self._counter(progress, label, validation, _time(validation.eta, validation.elapsed))
 
     def _counter(
         self, progress: Progress, label: str, of: Progress | Validation, time: str
-    ) -> Line:
+    ) -> BarLine:
         count = format_count(of.step, of.steps, padded=True)
         items = self._items(of.metrics)
         line = self._bar(progress, label, count, of.step / of.steps if of.steps else None)
         if self._narrow and items:  # There is room for the time or a metric, not for both.
-            line = Line(line.left.rstrip()) if self._room(line) <= columns(items[0]) else line
+            line = BarLine(line.left.rstrip()) if self._room(line) <= columns(items[0]) else line
         else:
             line = line._replace(right=f"{line.right} {time}")
         separator = self._style.metrics_separator
@@ -131,7 +131,7 @@ class Layout:
             items = self._items({"loss": None, **of.metrics})  # The last to be cut.
         return self._filled(line, items, separator, more=_MORE)
 
-    def _custom_steps(self, progress: Progress, template: str) -> list[Line]:
+    def _custom_steps(self, progress: Progress, template: str) -> list[BarLine]:
         line = formatted(
             template,
             self._style.format_metrics(progress.metrics),
@@ -142,30 +142,30 @@ class Layout:
             progress.steps_per_second,
             "steps",
         )
-        return [line] if progress.epoch is None else [Line(self._label(progress)), line]
+        return [line] if progress.epoch is None else [BarLine(self._label(progress)), line]
 
-    def _bar(self, progress: Progress, label: str, count: str, fraction: float | None) -> Line:
+    def _bar(self, progress: Progress, label: str, count: str, fraction: float | None) -> BarLine:
         """A label, a count and a bar, placed so that the bars of all lines are aligned."""
         if self._width is None:
-            return Line(f"{label} {count.strip()}")
+            return BarLine(f"{label} {count.strip()}")
         if self._narrow:
-            return Line(f"{label} {count} ".lstrip(), fraction, "", max(1, self._width // 8))
+            return BarLine(f"{label} {count} ".lstrip(), fraction, "", max(1, self._width // 8))
         steps = format_count(progress.step, progress.steps, padded=True)
         indent = max(len(self._label(progress)), len("Validation")) + max(len(steps), 5)
         left = f"{label} {count:>{max(0, indent - columns(label))}} "
-        return Line(left, fraction or 0.0, "", min(40, self._width // 7))
+        return BarLine(left, fraction or 0.0, "", min(40, self._width // 7))
 
     def _items(self, metrics: Mapping[str, Any]) -> list[str]:
         text, separator = self._style.format_metrics(metrics), self._style.metrics_separator
         return [] if not text else text.split(separator) if separator else [text]
 
-    def _room(self, line: Line) -> float:
+    def _room(self, line: BarLine) -> float:
         if self._width is None:
             return float("inf")
         bar = 0 if line.fraction is None else (line.bar_width or 0) + 2
         return self._width - columns(line.left + line.right) - bar
 
-    def _filled(self, line: Line, items: list[str], separator: str, more: str) -> Line:
+    def _filled(self, line: BarLine, items: list[str], separator: str, more: str) -> BarLine:
         """The line with as many whole items as fit, and `more` if some did not."""
         text, room = "", self._room(line)
         for index, item in enumerate(items):
@@ -176,17 +176,17 @@ class Layout:
             text = longer
         return line._replace(right=line.right + text)
 
-    def _wrapped(self, head: str, metrics: Mapping[str, Any]) -> list[Line]:
+    def _wrapped(self, head: str, metrics: Mapping[str, Any]) -> list[BarLine]:
         """`head` and every metric, on as many lines as that takes."""
         rows = [head]
         indent = " " * (2 if self._narrow else len(head) + 2)
         for index, item in enumerate(self._items(metrics)):
             longer = rows[-1] + (self._style.metrics_separator if index else "  ") + item
-            if self._room(Line(longer)) >= 0:
+            if self._room(BarLine(longer)) >= 0:
                 rows[-1] = longer
             else:
                 rows.append(indent + item)
-        return [Line(row) for row in rows]
+        return [BarLine(row) for row in rows]
 
 
 def _validation_label(validation: Validation) -> str:

@@ -12,7 +12,7 @@ _COLOUR = re.compile(r"(\x1b\[[0-9;]*m)")
 _ONE_COLUMN_EACH = re.compile(f"[ -~{Bar.UTF}]*")
 
 
-class Line(NamedTuple):
+class BarLine(NamedTuple):
     """Text on either side of a bar. With no `fraction` there is no bar.
 
     The bar is `bar_width` wide between two edges or, with none given, fills the line.

@@ -6,7 +6,7 @@ from collections import deque
 from importlib.util import find_spec
 from typing import Any
 
-from .line import Line, clean
+from .line import BarLine, clean
 
 _FIRST_KEPT, _LAST_KEPT = 3, 17
 
@@ -47,22 +47,22 @@ class TextView:
         self._last: deque[str] = deque(maxlen=_LAST_KEPT)
         self._hidden = 0
 
-    def keep(self, lines: list[Line]) -> None:
+    def keep(self, lines: list[BarLine]) -> None:
         self._hidden += len(self._last) == _LAST_KEPT
         (self._first if len(self._first) < _FIRST_KEPT else self._last).append(self._text(lines))
 
-    def show(self, lines: list[Line]) -> None:
+    def show(self, lines: list[BarLine]) -> None:
         gap = [f"... {self._hidden} more ..."] if self._hidden else []
         blocks = [*self._first, *gap, *self._last, self._text(lines)]
         self._output.set("\n".join(filter(None, blocks)))
 
-    def end(self, lines: list[Line]) -> None:
+    def end(self, lines: list[BarLine]) -> None:
         self.show(lines)
 
     def close(self) -> None:
         pass
 
-    def _text(self, lines: list[Line]) -> str:
+    def _text(self, lines: list[BarLine]) -> str:
         return "\n".join(line.render(self.width) for line in lines)
 
 
@@ -79,7 +79,7 @@ class WidgetView(TextView):
         self._widget_output = _Output()
         self._widget_output.set("", self._box._repr_mimebundle_())
 
-    def show(self, lines: list[Line]) -> None:
+    def show(self, lines: list[BarLine]) -> None:
         super().show([])
         while len(self._rows) < len(lines):
             bar = self._widgets.FloatProgress(max=1, layout={"flex": "0 0 20%", "width": "auto"})
@@ -92,7 +92,7 @@ class WidgetView(TextView):
             bar.layout.display = "none" if line.fraction is None else None
         self._box.children = self._rows[: len(lines)]
 
-    def end(self, lines: list[Line]) -> None:
+    def end(self, lines: list[BarLine]) -> None:
         self.show(lines)
         # The text is for viewers that have no widgets, or no longer have these.
         forms = self._box._repr_mimebundle_() if lines else None

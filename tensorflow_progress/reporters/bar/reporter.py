@@ -6,8 +6,8 @@ from collections.abc import Callable
 from ...core.intervals import Interval
 from ...core.progress import Progress
 from ..protocol import Reporter
-from .layout import Layout
-from .line import Line
+from .layout import BarLayout
+from .line import BarLine
 from .notebook import in_notebook, notebook_view
 from .style import BarStyle
 from .terminal import TerminalView, is_terminal
@@ -16,8 +16,6 @@ from .views import PlainView, View
 PLAIN_SECONDS = 30
 # A log gets this many lines for epochs and validations, and one more for each second of the run.
 PLAIN_BURST = 50
-# To keep to this share of the time, redraws may come so many times as seldom, and so far apart.
-_REDRAW_SHARE, _MOST_SLOWDOWN, _LONGEST_WAIT = 0.001, 2.5, 0.25
 
 
 class BarReporter(Reporter):
@@ -40,7 +38,7 @@ class BarReporter(Reporter):
         seconds = max(1 / style.update_per_second, PLAIN_SECONDS if self._plain else 0)
         self.every = Interval(seconds, "seconds")
         self._kept = 0
-        self._withheld: list[Line] = []
+        self._withheld: list[BarLine] = []
         # A log has no live line, so there a user's own format is always printed once.
         self._keeps_steps = style.show_epoch_progress and bool(
             style.leave_epoch_progress or (self._plain and style.epoch_bar_format)
@@ -50,8 +48,8 @@ class BarReporter(Reporter):
         )
 
     @property
-    def _layout(self) -> Layout:
-        return Layout(self._style, self._view.width)
+    def _layout(self) -> BarLayout:
+        return BarLayout(self._style, self._view.width)
 
     def wait(self, seconds: float) -> None:
         if self._open_live_view():
@@ -78,10 +76,6 @@ class BarReporter(Reporter):
     def update(self, progress: Progress) -> None:
         self._view.show(self._layout.live(progress))
 
-    def rest_after(self, seconds: float) -> float:
-        period = self.every.value
-        return max(min(seconds / _REDRAW_SHARE, _MOST_SLOWDOWN * period, _LONGEST_WAIT) - period, 0)
-
     def end_validation(self, progress: Progress) -> None:
         in_epoch_line = progress.epoch is not None and (
             progress.plan.validation_unit == "epochs" or progress.step == progress.steps
@@ -93,7 +87,7 @@ class BarReporter(Reporter):
         if self._keeps_steps:
             self._keep(self._layout.finished_steps(progress), progress)
 
-    def _keep(self, lines: list[Line], progress: Progress) -> None:
+    def _keep(self, lines: list[BarLine], progress: Progress) -> None:
         limited = self._plain and not self._style.epoch_bar_format
         if limited and self._kept >= PLAIN_BURST + progress.elapsed:
             self._withheld = lines

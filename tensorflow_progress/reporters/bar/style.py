@@ -2,6 +2,7 @@
 
 import math
 import re
+import shutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -10,13 +11,13 @@ from typing import Any
 from tqdm import tqdm
 
 from ...core.formatting import UNKNOWN, MetricFormatter, check_format
-from .line import Line
+from .line import BarLine
 
 _TQDM_FIELDS = (
     *("l_bar", "bar", "r_bar", "n", "n_fmt", "total", "total_fmt", "percentage", "desc"),
     *("elapsed", "elapsed_s", "remaining", "remaining_s", "eta", "postfix", "unit"),
     *("rate", "rate_fmt", "rate_noinv", "rate_noinv_fmt", "rate_inv", "rate_inv_fmt"),
-    *("ncols", "unit_divisor", "colour"),
+    *("ncols", "nrows", "unit_divisor", "colour"),
 )
 _BAR_MARK = "\0"
 
@@ -68,7 +69,7 @@ def formatted(
     eta: float | None,
     rate: float | None,
     unit: str,
-) -> Line:
+) -> BarLine:
     """A tqdm `bar_format` filled in, with our time left in place of tqdm's."""
     fields: dict[str, Any] = {"remaining": UNKNOWN}
     if eta is not None:
@@ -81,6 +82,10 @@ def formatted(
     template = re.sub(r"(?<!{){bar}", _BAR_MARK, template.replace(_BAR_MARK, ""), count=1)
     if total is None:
         template = re.sub(r"{total[:!][^}]*}|{total}", UNKNOWN, template)
+    size = shutil.get_terminal_size()
+    fields["nrows"] = size.lines
+    template = re.sub(r"(?<!{){ncols\b", "{terminal_columns", template)  # tqdm would trim to it.
+    fields["terminal_columns"] = size.columns
     if not rate:
         fields |= {"rate_noinv": _Unknown(), "rate_inv": _Unknown()}
     text = tqdm.format_meter(
@@ -95,4 +100,4 @@ def formatted(
         **fields,
     )
     left, mark, right = text.partition(_BAR_MARK)
-    return Line(left, (done / total if total else 0.0) if mark else None, right)
+    return BarLine(left, (done / total if total else 0.0) if mark else None, right)

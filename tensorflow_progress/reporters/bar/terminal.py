@@ -3,28 +3,31 @@
 import contextlib
 import os
 import sys
-import threading
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TextIO
 
 from ...runtime.streams import writable
-from .line import Line, trim
+from .line import BarLine, trim
 
 _ERASE_LINE, _ERASE_BELOW = "\x1b[K", "\x1b[J"
 _DOWN, _UP = "\x1bD", "\x1b[A"  # Both keep the column, and down scrolls.
 _SAVE_CURSOR, _RESTORE_CURSOR = "\x1b7", "\x1b8"
 _DEFAULT_WIDTH = 80
+# So many printed lines between two updates redraw the live lines at once, which avoids flicker.
+# After that, the live lines stay erased until the next update, so a flood of prints stays fast.
+_REDRAWS_BY_PRINTS = 5
 
 
 class TerminalView:
     """Draws below the cursor, and leaves the cursor where the next printed line belongs.
 
     So nothing has to remember how many rows were drawn: erasing from the cursor down is right
-    after a resize, after a line that is half printed, and after output from C code.
+    after a resize, and after a line that is half printed.
 
-    While the view is open, `write` on stdout and stderr first erases the live lines. It is set
-    on the stream objects themselves, since logging handlers hold on to those.
+    While the view is open, `write` on stdout and stderr sends "erase below" along with its text.
+    It is set on the stream objects themselves, since logging handlers hold on to those. There is
+    no lock: each print and each frame is one write that is right whatever came before it.
 
     Args:
         stream: The terminal.
@@ -36,18 +39,16 @@ class TerminalView:
         self._write = stream.write
         self._before_print = before_print
         self._ascii_only = writable("▏█", stream) != "▏█"
-        self._lock = threading.RLock()
-        self._pid: int | None = os.getpid()
+        self._pid = os.getpid()
         self._frame = ""
-        self._drawn = self._mid_line = False
+        self._last_print = ""  # The latest text printed since the frame was sent.
+        self._redraws_left = 0
         self._hooks: list[tuple[Any, Any, Any]] = []
         with contextlib.suppress(Exception):
             sys.stdout.flush()
-        # A full row of spaces wraps to a fresh row only if the cursor was not at the start of one.
-        self._send(" " * (self.width + 1) + "\r" + _ERASE_LINE)
         for other in {id(s): s for s in (sys.stdout, stream) if is_terminal(s)}.values():
             with contextlib.suppress(AttributeError, TypeError):  # It may take no attributes.
-                hook, earlier = partial(self._print, other, other.write), vars(other).get("write")
+                hook, earlier = partial(self._print, other.write), vars(other).get("write")
                 other.write = hook  # type: ignore[method-assign]
                 self._hooks.append((other, hook, earlier))
 
@@ -59,42 +60,40 @@ class TerminalView:
             width = 0
         return max(1, (width or _DEFAULT_WIDTH) - 1)  # Some terminals wrap in the last column.
 
-    def keep(self, lines: list[Line]) -> None:
+    def keep(self, lines: list[BarLine]) -> None:
         width = self.width
-        text = "".join(f"{self._render(line, width)}\n" for line in lines)
-        with self._lock:
-            if text:
-                self._send(_ERASE_BELOW + ("\n" if self._mid_line else "\r" + _ERASE_LINE) + text)
-                self._drawn = self._mid_line = False
-                self._draw()
+        if text := "".join(f"{self._render(line, width)}\n" for line in lines):
+            # A full row of spaces wraps to a new row only if the cursor was in mid-line.
+            fresh_row = " " * (width + 1) + "\r" + _ERASE_LINE
+            self._send(_ERASE_BELOW + fresh_row + text + self._frame)
 
-    def show(self, lines: list[Line]) -> None:
+    def show(self, lines: list[BarLine]) -> None:
         width = self.width
         rows = [f"\r\n{trim(self._render(line, width), width)}{_ERASE_LINE}" for line in lines]
         make_room = _DOWN * len(rows) + _UP * len(rows)
         frame = f"{make_room}{_SAVE_CURSOR}{''.join(rows)}{_ERASE_BELOW}{_RESTORE_CURSOR}"
-        with self._lock:
-            if frame != self._frame or not self._drawn:
-                self._frame = frame
-                self._draw()
+        self._redraws_left = _REDRAWS_BY_PRINTS
+        if frame != self._frame or self._last_print:
+            self._frame, self._last_print = frame, ""
+            self._send(frame)
 
-    def end(self, lines: list[Line]) -> None:
-        with self._lock:
-            self._frame = ""
-            self._erase()
+    def end(self, lines: list[BarLine]) -> None:
+        drawn, self._frame = self._frame, ""
+        if lines:
             self.keep(lines)
+        elif drawn:
+            self._send(_ERASE_BELOW)
 
     def close(self) -> None:
-        self._pid = None  # A hook that another has been set over stays, and passes text on.
-        for stream, hook, earlier in self._hooks:
-            if vars(stream).get("write") is hook:
+        hooks, self._hooks = self._hooks, []
+        for stream, hook, earlier in hooks:
+            if vars(stream).get("write") is hook:  # If not, another wraps ours, which must stay.
                 del stream.write
                 if earlier:
                     stream.write = earlier
-        self._hooks = []
         self.end([])
 
-    def _render(self, line: Line, width: int) -> str:
+    def _render(self, line: BarLine, width: int) -> str:
         text = line.render(width, ascii_only=self._ascii_only, colour=True)
         return writable(text, self._stream)
 
@@ -102,30 +101,23 @@ class TerminalView:
         self._write(text)
         self._stream.flush()
 
-    def _draw(self) -> None:
-        if self._frame:
-            self._drawn = True
-            self._send(self._frame)
-
-    def _erase(self) -> None:
-        if self._drawn:
-            self._drawn = False
-            self._send(_ERASE_BELOW)
-
-    def _print(self, stream: TextIO, write: Callable[[str], int], text: str) -> int:
-        if not text or os.getpid() != self._pid:  # A forked worker's copy of the lock is stale.
+    def _print(self, write: Callable[[str], int], text: str) -> int:
+        if self._redraws_left > 0 and os.getpid() == self._pid:
+            self._before_print()
+        if not (text and self._hooks):
             return write(text)
-        self._before_print()
-        with self._lock:
-            with contextlib.suppress(OSError, ValueError):  # The next update will report it.
-                self._erase()
-            written = write(text)
-            self._mid_line = not text.endswith("\n")
-            with contextlib.suppress(OSError, ValueError):
-                stream.flush()
-                if not self._mid_line:
-                    self._draw()
-            return written
+        self._last_print = text
+        # Erasing before a lone newline would wipe the line of `print("done\r")`.
+        erasing = "\n" + _ERASE_BELOW if text == "\n" else _ERASE_BELOW + text
+        if self._redraws_left > 0 and text[-1] == "\n" and os.getpid() == self._pid:
+            self._redraws_left -= 1
+            frame = self._frame
+            write(erasing + frame)
+            if frame and not self._frame:  # The run ended on another thread meanwhile.
+                write(_ERASE_BELOW)
+        else:
+            write(erasing)
+        return len(text)
 
 
 def is_terminal(stream: Any) -> bool:

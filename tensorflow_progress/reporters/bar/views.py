@@ -3,7 +3,7 @@
 from typing import Protocol, TextIO
 
 from ...runtime.streams import write_text
-from .line import Line
+from .line import BarLine
 
 
 class View(Protocol):
@@ -13,13 +13,13 @@ class View(Protocol):
     def width(self) -> int | None:
         """The columns there are, or `None` for a log."""
 
-    def keep(self, lines: list[Line]) -> None:
+    def keep(self, lines: list[BarLine]) -> None:
         """Adds lines that stay."""
 
-    def show(self, lines: list[Line]) -> None:
+    def show(self, lines: list[BarLine]) -> None:
         """Replaces the live lines."""
 
-    def end(self, lines: list[Line]) -> None:
+    def end(self, lines: list[BarLine]) -> None:
         """Replaces the live lines for good."""
 
     def close(self) -> None:
@@ -34,13 +34,13 @@ class PlainView:
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
 
-    def keep(self, lines: list[Line]) -> None:
+    def keep(self, lines: list[BarLine]) -> None:
         if lines:
             write_text(self._stream, "".join(f"{line.render(None)}\n" for line in lines))
 
-    def show(self, lines: list[Line]) -> None:
+    def show(self, lines: list[BarLine]) -> None:
         if lines:
-            self.keep([Line(" | ".join(line.render(None).rstrip() for line in lines))])
+            self.keep([BarLine(" | ".join(line.render(None).rstrip() for line in lines))])
 
     end = keep
 
