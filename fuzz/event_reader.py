@@ -17,7 +17,7 @@ import atheris
 sys.path.insert(0, str(Path(__file__).parents[1]))
 with atheris.instrument_imports(include=["tensorflow_progress.events"]):
     from tensorflow_progress import ScalarReader, read_scalars
-    from tensorflow_progress.events.reader import tail, window
+    from tensorflow_progress.events.reader import file_buffer
     from tensorflow_progress.events.reader.results import DamagedFileWarning
     from tests.support import event_files as files
 
@@ -29,15 +29,13 @@ WINDOWS = [64, 700, 9000, 1 << 20]
 def check(folder: Path, data: bytes) -> None:
     if len(data) < 4:
         return
-    window.WINDOW_SIZE = WINDOWS[data[0] % 4]
-    tail.LARGE = 0 if data[0] & 64 else 1 << 18
+    file_buffer.BUFFER_SIZE = WINDOWS[data[0] % 4]
     records = [files.record(payload) for payload in data[3:].split(SEPARATOR)[:8]]
     records *= REPEATS[data[0] // 4 % 4]
     path = files.write(folder, records)
     sound = path.read_bytes()
     found = files.rows_of(read_scalars(path))
-    if tail.LARGE:  # Otherwise what is skipped may be malformed, which only protobuf notices.
-        files.assert_same(found, files.plain_read(sound))
+    files.assert_same(found, files.plain_read(sound))
 
     at = len(files.HEADER) + data[1] * (len(sound) - len(files.HEADER)) // 256
     damaged = sound[:at] + data[3:] + sound[at + data[2] :]

@@ -3,13 +3,37 @@
 import errno
 import io
 import os
+import re
 import stat
-from collections.abc import Callable, Iterable, Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import unquote
 
 PathOrUrl = str | os.PathLike[str]
 OnError = Callable[[str, OSError], None]
+#: Whether to list a file, given its name.
+Wanted = Callable[[str], bool]
+#: A path relative to the root, the path to open, and that path with its links resolved.
+_Place = tuple[str, str, str]
+
+# rsync's `.name.Ab3xYz`, macOS's `._name`, and the unfinished downloads of other tools.
+_COPY_NAME = re.compile(
+    r"^\.|(\.(part(ial)?|filepart|(cr)?download|te?mp|gstmp|bak|sagemaker-upload\w+)|~)$"
+)
+_COPY_FOLDER = re.compile(
+    r"(^|/)\.(rsync-partial|~tmp~|ipynb_checkpoints|snapshots?|stversions|Trash[^/]*)(/|$)"
+)
+_AWS_DOWNLOAD = re.compile(r"(.+)\.[0-9a-fA-F]{8}")
+
+#: A request has a high fixed cost, so any but the smallest read fetches this much.
+_BLOCK = 8 << 20
+#: The most bytes, and the most files, that are fetched at once.
+_BATCH_BYTES, _BATCH_FILES = 64 << 20, 512
+#: The start of a file, which the reader checks each time. Up to `_NEAR_START`, fetching again the
+#: bytes that follow it costs less than a second request.
+_HEAD, _NEAR_START = 64, 256 << 10
 
 
 class Stream(Protocol):
@@ -21,7 +45,7 @@ class Stream(Protocol):
 
 
 class Listed(NamedTuple):
-    """An event file, as a listing found it."""
+    """A file, as a listing found it. `run` is its folder, relative to the root."""
 
     run: str
     name: str
@@ -30,8 +54,23 @@ class Listed(NamedTuple):
 
 
 def is_event_file(name: str) -> bool:
-    # "._" marks the attributes that macOS saves beside a file, in an archive or on a foreign disk.
-    return "tfevents" in name and not name.endswith(".profile-empty") and not name.startswith("._")
+    """Whether a file's name is that of an event file."""
+    return "tfevents" in name and not name.endswith(".profile-empty")
+
+
+def _without_copies(files: list[Listed]) -> list[Listed]:
+    """Leaves out what sync tools, editors and macOS put beside a log, which repeats its points."""
+    names = {(file.run, file.name) for file in files}
+
+    def is_copy(file: Listed) -> bool:
+        original = _AWS_DOWNLOAD.fullmatch(file.name)
+        return bool(
+            _COPY_NAME.search(file.name)
+            or _COPY_FOLDER.search(file.run)
+            or (original and (file.run, original[1]) in names)
+        )
+
+    return [file for file in files if not is_copy(file)]
 
 
 class LocalStore:
@@ -44,51 +83,52 @@ class LocalStore:
     def exists(self) -> bool:
         return os.path.exists(self.root)
 
-    def list(self, on_error: OnError) -> list[Listed]:
-        """The event files under the root, or the root itself if it is a file of any name."""
+    def list(self, on_error: OnError, wanted: Wanted = is_event_file) -> list[Listed]:
+        """The wanted files under the root, or the root itself if it is a file of any name."""
         try:
             status = os.stat(self.root)
         except FileNotFoundError:
             return []
         if stat.S_ISREG(status.st_mode):
             return [Listed(".", os.path.basename(self.root), self.root, status.st_size)]
-        found = []
-        folders: list[tuple[str, str, tuple[str, ...]]] = [(".", self.root, ())]
-        for run, folder, links in folders:
-            for entry in self._entries(folder, on_error):
-                try:
-                    if entry.is_dir():
-                        name = entry.name if run == "." else f"{run}/{entry.name}"
+        found, real_root = [], os.path.join(os.path.realpath(self.root), "")
+        # Links wait until the real files and folders are done, so that these keep their own names.
+        queue, links = deque([(".", self.root, os.path.realpath(self.root))]), deque[_Place]()
+        seen: set[str] = set()
+        while queue or links:
+            relative, path, real = (queue or links).popleft()
+            if real in seen:
+                continue
+            seen.add(real)
+            try:
+                status = os.stat(path)  # On Windows, a directory entry has a stale size.
+                if stat.S_ISREG(status.st_mode):
+                    run, _, name = relative.rpartition("/")
+                    found += [Listed(run or ".", name, path, status.st_size)] * wanted(name)
+                elif stat.S_ISDIR(status.st_mode):
+                    for entry in sorted(os.scandir(path), key=attrgetter("name")):
+                        child = entry.name if relative == "." else f"{relative}/{entry.name}"
                         if not entry.is_symlink():
-                            folders.append((name, entry.path, links))
-                        elif not _leads_back(entry.path, (*links, folder)):
-                            folders.append((name, entry.path, (*links, folder)))
-                    elif is_event_file(entry.name) and entry.is_file():
-                        found.append(Listed(run, entry.name, entry.path, entry.stat().st_size))
-                except OSError as error:
-                    if error.errno not in (errno.ENOENT, errno.ELOOP):
-                        on_error(entry.path, error)
-        return found
+                            if wanted(entry.name) or entry.is_dir():
+                                queue.append((child, entry.path, os.path.join(real, entry.name)))
+                        elif wanted(entry.name) or os.path.isdir(entry.path):
+                            target = os.path.realpath(entry.path)
+                            if not real_root.startswith(os.path.join(target, "")):  # As `..` is.
+                                links.append((child, target, target))
+            except OSError as error:
+                if error.errno in (errno.ENOENT, errno.ELOOP):
+                    continue
+                if relative == ".":
+                    raise
+                on_error(path, error)
+        return _without_copies(found)
 
-    def _entries(self, folder: str, on_error: OnError) -> "tuple[os.DirEntry[str], ...]":
-        try:
-            return tuple(os.scandir(folder))
-        except FileNotFoundError:
-            return ()
-        except OSError as error:
-            if folder == self.root:
-                raise
-            on_error(folder, error)
-            return ()
+    def read_ahead(self, offsets: Mapping[Listed, int]) -> Iterator[Listed]:
+        """The files in turn. A local disk reads ahead by itself."""
+        return iter(offsets)
 
     def open(self, file: Listed) -> Stream:
         return io.FileIO(file.path)
-
-
-def _leads_back(link: str, visited: Iterable[str]) -> bool:
-    """Whether a link leads to one of the `visited` folders, or to a folder above one."""
-    target = os.path.join(os.path.realpath(link), "")
-    return any(os.path.join(os.path.realpath(one), "").startswith(target) for one in visited)
 
 
 class RemoteStore:
@@ -100,12 +140,13 @@ class RemoteStore:
         self.root = url
         self.fs, path = url_to_fs(url, **options)
         self.path: str = path.rstrip("/")
+        self._fetched: dict[Listed, dict[int, bytes]] = {}
 
     def exists(self) -> bool:
         return bool(self.fs.exists(self.path))
 
-    def list(self, on_error: OnError) -> list[Listed]:
-        """The event files under the root, or the root itself if it is a file of any name."""
+    def list(self, on_error: OnError, wanted: Wanted = is_event_file) -> list[Listed]:
+        """The wanted files under the root, or the root itself if it is a file of any name."""
         self.fs.invalidate_cache()
         try:
             listing = self.fs.find(self.path, detail=True)
@@ -119,43 +160,75 @@ class RemoteStore:
                 continue
             if not relative:
                 size = (details or self.fs.info(path))["size"]
-                found.append(Listed(".", name, self.root, size))
-            elif is_event_file(name):
+                return [Listed(".", name, self.root, size)]
+            if wanted(name):
                 url = f"{self.root.rstrip('/')}/{relative}"
                 found.append(Listed(run or ".", name, url, details["size"]))
-        return found
+        return _without_copies(found)
+
+    def read_ahead(self, offsets: Mapping[Listed, int]) -> Iterator[Listed]:
+        """The files in turn, each with the bytes from its offset fetched for `open`.
+
+        A batch of files is fetched concurrently, since a request is mostly waiting.
+        """
+        waiting = deque(offsets.items())
+        while waiting:
+            ranges: list[tuple[Listed, int, int]] = []
+            batch, room = deque[Listed](), _BATCH_BYTES
+            while waiting and room > 0 and len(batch) < _BATCH_FILES:
+                file, offset = waiting.popleft()
+                start = 0 if offset < _NEAR_START else offset
+                end = min(start + _BLOCK, file.size)
+                ranges += [(file, 0, _HEAD)] * (start > 0) + [(file, start, end)] * (start < end)
+                room -= max(end - start, 0)
+                batch.append(file)
+            try:
+                self._fetch(ranges)
+                yield from batch
+            finally:
+                self._fetched.clear()
+
+    def _fetch(self, ranges: Sequence[tuple[Listed, int, int]]) -> None:
+        paths = [self._key(file) for file, _, _ in ranges]
+        starts, ends = [start for _, start, _ in ranges], [end for _, _, end in ranges]
+        blocks = self.fs.cat_ranges(paths, starts, ends, on_error="return") if ranges else []
+        for (file, start, _), block in zip(ranges, blocks, strict=True):
+            if isinstance(block, BaseException):
+                if isinstance(block, FileNotFoundError | PermissionError):
+                    continue  # Reading that file meets the error again, and deals with it.
+                raise block
+            self._fetched.setdefault(file, {})[start] = block
+
+    def _key(self, file: Listed) -> str:
+        return self.path + file.path[len(self.root.rstrip("/")) :].rstrip("/")
 
     def open(self, file: Listed) -> Stream:
-        path = self.path + file.path[len(self.root.rstrip("/")) :].rstrip("/")
-        return _Ranges(self.fs, path, file.size)
+        return _Ranges(self.fs, self._key(file), file.size, self._fetched.pop(file, {}))
 
 
 class _Ranges:
     """Reads an object by ranges. `fs.open` would fail once a live writer put a longer one."""
 
-    #: A request has a high fixed cost, so any but the smallest read fetches this much.
-    _BLOCK = 8 << 20
-
-    def __init__(self, fs: Any, path: str, size: int) -> None:
-        self._fs, self._path, self._size = fs, path, size
-        self._offset = self._block_start = 0
-        self._block = b""
+    def __init__(self, fs: Any, path: str, size: int, blocks: dict[int, bytes]) -> None:
+        self._fs, self._path, self._size, self._blocks = fs, path, size, blocks
+        self._offset = 0
 
     def seek(self, offset: int) -> None:
         self._offset = offset
 
     def readinto(self, buffer: memoryview) -> int:
-        if not 0 <= self._offset - self._block_start < len(self._block):
-            end = min(self._offset + (self._BLOCK if len(buffer) > 64 else 64), self._size)
-            self._block = self._fs.cat_file(self._path, start=self._offset, end=end)
-            self._block_start = self._offset
-        part = memoryview(self._block)[self._offset - self._block_start :][: len(buffer)]
+        at = self._offset
+        holding = (start for start, block in self._blocks.items() if 0 <= at - start < len(block))
+        if (start := next(holding, None)) is None:
+            start, end = at, min(at + (_BLOCK if len(buffer) > _HEAD else _HEAD), self._size)
+            self._blocks = {start: self._fs.cat_file(self._path, start=start, end=end)}
+        part = memoryview(self._blocks[start])[at - start :][: len(buffer)]
         buffer[: len(part)] = part
         self._offset += len(part)
         return len(part)
 
     def close(self) -> None:
-        self._block = b""
+        self._blocks = {}
 
 
 def locate(path: PathOrUrl, options: Mapping[str, Any] | None) -> LocalStore | RemoteStore:

@@ -101,3 +101,46 @@ def test_a_log_inside_an_archive(tmp_path):
     write(tmp_path / "logs" / "run", losses([1, 2]))
     archive = shutil.make_archive(tmp_path / "download", "zip", tmp_path, "logs")
     assert read_scalars(f"zip://logs::{archive}")["run"]["loss"].steps.tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [".{}.Ab3xYz", "{}.part", "{}.1a2b.partial", "{}_.gstmp", "{}.6eF8a9Bc", ".rsync-partial/{}"],
+)
+def test_a_copy_in_progress_is_no_part_of_a_run(tmp_path, copy):
+    path = write(tmp_path, losses([1]))
+    target = tmp_path / copy.format(path.name)
+    target.parent.mkdir(exist_ok=True)
+    shutil.copy(path, target)
+    runs = read_scalars(tmp_path)
+    assert (list(runs), len(runs["."]["loss"])) == (["."], 1)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links")
+def test_each_real_folder_and_file_is_read_once_under_its_own_name(tmp_path):
+    names = [f"run{index:03}" for index in range(100)]
+    for before, name in zip([None, *names], names, strict=False):
+        path = write(tmp_path / name, losses([1]))
+        for link in ("parent", "best") if before else ():
+            (tmp_path / name / link).symlink_to(tmp_path / before)
+    (tmp_path / "latest").symlink_to(path.parent)
+    (tmp_path / path.name).symlink_to(path)
+    assert list(read_scalars(tmp_path)) == names
+
+
+def test_sizes_do_not_come_from_directory_entries_which_are_stale_on_windows(tmp_path, monkeypatch):
+    class Stale:
+        def __init__(self, entry):
+            self.entry = entry
+
+        def __getattr__(self, name):
+            return getattr(self.entry, name)
+
+        def stat(self):
+            return os.stat_result((self.entry.stat().st_mode, *[0] * 9))
+
+    write(tmp_path, losses([1]))
+    scandir = os.scandir
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", lambda path: map(Stale, scandir(path)))
+        assert len(read_scalars(tmp_path)["."]["loss"]) == 1

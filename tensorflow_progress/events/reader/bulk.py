@@ -15,15 +15,15 @@ from ..records import HEADER_SIZE, TRAILER_SIZE, Bytes, Offsets, at_every_byte
 from . import wire
 from .framing import WALL_TIME_KEY
 from .scanner import Piece
-from .values import Layout, learn_layout
+from .values import ValueLayout, learn_layout
 
 _STEP_KEY, _SUMMARY_KEY, _VALUE_KEY, _TAG_KEY = 0x10, 0x2A, 0x0A, 0x0A
-#: Longer tags and bodies are left to protobuf. Both must be less than the window's padding.
+#: Longer tags and bodies are left to protobuf. Both must be less than the buffer's padding.
 _MAX_TAG, _MAX_BODY = 255, 192
 #: Learning a layout costs about as much as protobuf takes for this many values.
 _WORTH_LEARNING = 12
-#: So many layouts of one size may turn out rare or unusual before the size is given up.
-_PATIENCE = 3
+#: After this many rare or unusable layouts of one size, its other values are left to protobuf.
+_MAX_MISSES = 3
 #: Decoding a piece has a fixed cost: about what protobuf takes for this many values.
 _ENOUGH_VALUES = 96
 #: A longer record is seldom a single scalar.
@@ -37,7 +37,7 @@ _SHORT_FIRST_VALUE = re.compile(
 _KEEP = np.tri(_MAX_TAG + 1, _MAX_TAG + 1, -1, np.uint8) * np.uint8(0xFF)
 
 
-class Points(NamedTuple):
+class DecodedValues(NamedTuple):
     """The values of the ordinary events, in the order written. Each array has an item a value."""
 
     records: Offsets
@@ -47,7 +47,7 @@ class Points(NamedTuple):
     #: Indices into `kinds`.
     kind: Offsets
     #: Each combination of tag and layout, with the record in which it first appears, in order.
-    kinds: list[tuple[int, str, Layout]]
+    kinds: list[tuple[int, str, ValueLayout]]
 
 
 def is_worthwhile(piece: Piece) -> bool:
@@ -63,7 +63,7 @@ def is_worthwhile(piece: Piece) -> bool:
     return _SHORT_FIRST_VALUE.match(piece.data.data, start + HEADER_SIZE, end) is not None
 
 
-def decode(piece: Piece) -> Points | None:
+def decode(piece: Piece) -> DecodedValues | None:
     """The values of those records that are ordinary, if there are any."""
     data, bounds = piece.data, np.asarray(piece.bounds)
     records, steps, starts, ends = _summaries(data, bounds)
@@ -97,7 +97,7 @@ def decode(piece: Piece) -> Points | None:
         ]
     except UnicodeDecodeError:
         return None
-    return Points(records, steps, wall_times, numbers, kind, kinds)
+    return DecodedValues(records, steps, wall_times, numbers, kind, kinds)
 
 
 def _summaries(data: Bytes, bounds: Offsets) -> tuple[Offsets, Offsets, Offsets, Offsets]:
@@ -117,14 +117,14 @@ def _summaries(data: Bytes, bounds: Offsets) -> tuple[Offsets, Offsets, Offsets,
 
 def _numbers(
     data: Bytes, starts: Offsets, sizes: Offsets
-) -> tuple[NDArray[np.float64], NDArray[np.uint16], list[Layout]]:
+) -> tuple[NDArray[np.float64], NDArray[np.uint16], list[ValueLayout]]:
     """The number in each body, and its layout counted from 1, or 0 for a body with none."""
     numbers, layout = np.empty(len(starts)), np.zeros(len(starts), np.uint16)
-    layouts: list[Layout] = []
+    layouts: list[ValueLayout] = []
     common = (np.bincount(sizes)[1:] >= _WORTH_LEARNING).nonzero()[0] + 1
     for size in common.tolist():
         left = (sizes == size).nonzero()[0]
-        rows, patience = _rows(data, starts[left], size), _PATIENCE
+        rows, patience = _rows(data, starts[left], size), _MAX_MISSES
         while len(left) >= _WORTH_LEARNING and patience and len(layouts) < 1000:
             found = learn_layout(rows[0, :size].tobytes())
             if found is None:

@@ -25,11 +25,10 @@ from ..records import (
 #: The first byte of an event: the key of its wall time.
 WALL_TIME_KEY = 0x09
 
-# A message followed by its own CRC xor this leaves the CRC register as it began. So once the stored
-# checksums are rewritten that way, the CRC of any number of sound records is that of no bytes: 0.
+# A message followed by (its CRC xor this constant) puts the CRC register back in its initial state.
+# With every stored checksum rewritten in that form, the CRC of any number of intact records is 0,
+# so one call checks them all.
 _RESET = np.uint32(0x9BE09BAB)
-
-_SMALL_BUFFER = 1 << 14
 
 _unpack_header = struct.Struct("<QI").unpack_from
 _unpack_trailer_and_header = struct.Struct("<IQI").unpack_from
@@ -45,15 +44,13 @@ def payload_length(header: bytes) -> int | None:
 
 def walk(data: Bytes, start: int, stop: int, most: int) -> list[int]:
     """The bounds of at most `most` records in `data[start:stop]`, checked one at a time."""
-    # Slices of `bytes` are quicker to make and to check, but the copy has to be small.
-    source = data.tobytes() if len(data) <= _SMALL_BUFFER else data
-    view, bounds = memoryview(source), [start]
+    view, bounds = data.data, [start]
     length, stored = _unpack_header(view, start)
     for _ in range(most):
         end = start + length + OVERHEAD
         if end > stop or stored != length_checksum(length):
             break
-        crc = crc32c(source[start + HEADER_SIZE : end - TRAILER_SIZE])
+        crc = crc32c(data[start + HEADER_SIZE : end - TRAILER_SIZE])
         trailer, length, stored = _unpack_trailer_and_header(view, end - TRAILER_SIZE)
         if mask(crc) != trailer:
             break

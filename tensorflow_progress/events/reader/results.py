@@ -113,7 +113,7 @@ class Run(_Named[Series]):
     """The scalars of one folder, by tag, in order of first appearance.
 
     Attributes:
-        files: Every event file of the run known so far, in name order.
+        files: Every event file that the run has now, in name order.
         latest_wall_time: The latest wall time among the last events of its files, of any kind.
         session_starts: Its `SessionLog.START` marks, in the order written.
         texts: Its text summaries under `progress/`, in the order written, whatever the tag filter.

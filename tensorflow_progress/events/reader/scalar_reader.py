@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ...runtime.storage import Listed, PathOrUrl, locate
+from .file_buffer import FileBuffer
 from .results import Damage, DamagedFileWarning, EventFile, Run, Scalars, Series, SessionStart, Text
 from .tail import Columns, Tail
-from .window import Window
 
 #: Called now and then with the bytes done and the bytes in all.
 OnProgress = Callable[[int, int], object]
@@ -29,8 +29,10 @@ class ScalarReader:
 
     Example:
         >>> reader = ScalarReader("logs")
-        >>> everything_so_far = reader.poll()
-        >>> only_the_new_points = reader.poll()
+        >>> "run1/train" in reader.poll()
+        True
+        >>> len(reader.poll())  # Nothing has been written since.
+        0
     """
 
     def __init__(
@@ -47,12 +49,15 @@ class ScalarReader:
                 raise TypeError(f"tags must be strings, not {tag!r}")
         self._runs: dict[str, dict[str, Tail]] = {}
         self._plugins: dict[str, dict[str, str]] = {}
-        self._unreadable: set[str] = set()
+        self._unreadable: set[str] = set()  # The paths that were warned of.
+        self._unlisted: set[str] = set()  # The paths at which the latest listing failed.
+        self._shrunk: set[str] = set()  # The runs that lost a file since the last result.
 
     def poll(self, progress: OnProgress | None = None) -> Scalars:
         """The runs that have new events, with only their new points.
 
-        If it raises, as when the network fails, the next poll returns what this one had read.
+        If it raises, as when the network fails, the next poll returns what this one had read. A run
+        that has lost a file is in the result's `all_runs`, with the `files` that it still has.
 
         Args:
             progress: Called now and then with the bytes done and the bytes in all.
@@ -60,28 +65,47 @@ class ScalarReader:
         return _warn_of_damage(self._read(progress))
 
     def _read(self, progress: OnProgress | None) -> Scalars:
-        grown = []
-        for file in sorted(self._store.list(self._skip_unreadable)):
+        self._unlisted.clear()
+        files = sorted(self._store.list(self._skip_unlisted))
+        self._forget_all_but(files)
+        grown: dict[Listed, Tail] = {}
+        for file in files:
             tails = self._runs.setdefault(file.run, {})
             if file.name not in tails:
                 plugins = self._plugins.setdefault(file.run, {})
                 tails[file.name] = Tail(file.path, plugins, self._tags)
-            tail = tails[file.name]
-            if file.size != tail.size_read:
-                grown.append((file, tail, max(0, file.size - tail.offset)))
-        done, total = 0, sum(size for _, _, size in grown)
-        for file, tail, size in grown:
-            self._read_file(file, tail, progress, done - tail.offset, total)
-            done += size
+            if file.size != tails[file.name].size_read:
+                grown[file] = tails[file.name]
+        offsets = {file: tail.offset for file, tail in grown.items()}
+        done, total = 0, sum(max(0, file.size - offset) for file, offset in offsets.items())
+        for file in self._store.read_ahead(offsets):
+            self._read_file(file, grown[file], progress, done - offsets[file], total)
+            done += max(0, file.size - offsets[file])
         if progress and grown:
             progress(total, total)
-        return Scalars(
-            {
-                name: _take_news(tails)
-                for name, tails in sorted(self._runs.items())
-                if any(tail.news for tail in tails.values())
-            }
-        )
+        changed = {
+            name: _take_pending(tails)
+            for name, tails in sorted(self._runs.items())
+            if name in self._shrunk or any(tail.pending for tail in tails.values())
+        }
+        for name in self._shrunk:
+            if not self._runs[name]:
+                del self._runs[name], self._plugins[name]
+        self._shrunk.clear()
+        return Scalars(changed)
+
+    def _forget_all_but(self, files: list[Listed]) -> None:
+        """Forgets the files that were deleted or renamed, unless the listing failed there."""
+        listed, unlisted = {(file.run, file.name) for file in files}, tuple(self._unlisted)
+        for run, tails in self._runs.items():
+            for name in [name for name in tails if (run, name) not in listed]:
+                if not tails[name].path.startswith(unlisted):
+                    del tails[name]
+                    self._shrunk.add(run)
+
+    def _skip_unlisted(self, path: str, error: OSError) -> None:
+        self._unlisted.add(path)
+        self._skip_unreadable(path, error)
 
     def _read_file(
         self, file: Listed, tail: Tail, progress: OnProgress | None, base: int, total: int
@@ -93,7 +117,7 @@ class ScalarReader:
         try:
             stream = self._store.open(file)
             try:
-                tail.read(Window(stream, file.size), on_piece)
+                tail.read(FileBuffer(stream, file.size), on_piece)
             finally:
                 stream.close()
         except FileNotFoundError:
@@ -131,7 +155,7 @@ def read_scalars(
         ValueError: No file at `path` holds any event.
 
     Example:
-        >>> loss = read_scalars("logs")["train"]["epoch_loss"]
+        >>> loss = read_scalars("logs")["run1/train"]["epoch_loss"]
         >>> loss.steps, loss.wall_times, loss.values
     """
     reader = ScalarReader(path, tags, storage_options=storage_options)
@@ -144,8 +168,8 @@ def read_scalars(
     return _warn_of_damage(result)
 
 
-def _take_news(tails: Mapping[str, Tail]) -> Run:
-    """Joins what the files of a run have yielded, and leaves them with no news."""
+def _take_pending(tails: Mapping[str, Tail]) -> Run:
+    """Joins what the files of a run have yielded, and leaves them with nothing pending."""
     joined: dict[str, Columns] = {}
     counts: dict[str, dict[int, int]] = {}
     files, last_times, session_starts, texts, damage = [], [], [], [], []
@@ -153,21 +177,21 @@ def _take_news(tails: Mapping[str, Tail]) -> Run:
         files.append(EventFile(name, tail.first_wall_time))
         if tail.last_wall_time is not None:
             last_times.append(tail.last_wall_time)
-        news, tail.news = tail.news, None
-        if news is None:
+        pending, tail.pending = tail.pending, None
+        if pending is None:
             continue
-        for tag, columns in news.columns.items():
+        for tag, columns in pending.columns.items():
             if tag in joined:
                 for column, more in zip(joined[tag], columns, strict=True):
                     column.extend(more)  # type: ignore[attr-defined]
                 counts[tag][index] = len(columns[0])
             else:
                 joined[tag], counts[tag] = columns, {index: len(columns[0])}
-        for mark in news.session_starts:
+        for mark in pending.session_starts:
             session_starts.append(SessionStart(*mark, index))
-        for text in news.texts:
+        for text in pending.texts:
             texts.append(Text(*text, index))
-        for gap in news.gaps:
+        for gap in pending.gaps:
             damage.append(Damage(tail.path, gap.start, gap.end - gap.start))
     series = {}
     for tag, (steps, wall_times, values) in joined.items():

@@ -14,11 +14,10 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
 from ..records import HEADER_SIZE, TRAILER_SIZE
 from . import bulk
-from .blobs import LARGE, decode_large
+from .file_buffer import FileBuffer
 from .framing import WALL_TIME_KEY
 from .scanner import Gap, Piece, Scanner
 from .values import SCALARS_PLUGIN, TEXT_PREFIX, tensor_number
-from .window import Window
 
 #: The bytes that tell one file from another: up to the end of its first wall time.
 _FINGERPRINT = HEADER_SIZE + 9
@@ -31,7 +30,7 @@ Columns = tuple["array[int]", "array[float]", "array[float]"]
 _Point = tuple[int, str, int, float, float]
 
 
-class News:
+class NewRecords:
     """What a file has yielded that no poll has returned yet."""
 
     def __init__(self) -> None:
@@ -61,7 +60,7 @@ class Tail:
         self.size_read: int | None = 0
         self.first_wall_time: float | None = None
         self.last_wall_time: float | None = None
-        self.news: News | None = None
+        self.pending: NewRecords | None = None
         self._plugins, self._tags = plugins, tags
         self._scanner = Scanner()
         self._fingerprint = b""
@@ -70,25 +69,25 @@ class Tail:
     def offset(self) -> int:
         return self._scanner.offset
 
-    def read(self, window: Window, on_piece: Callable[[], object]) -> None:
-        """Adds to `news` whatever the file holds past the last read."""
+    def read(self, buffer: FileBuffer, on_piece: Callable[[], object]) -> None:
+        """Adds to `pending` whatever the file holds past the last read."""
         if not self.offset:
-            window.load(0, HEADER_SIZE)
-        fingerprint = window.peek(0, _FINGERPRINT)
+            buffer.load(0, HEADER_SIZE)
+        fingerprint = buffer.peek(0, _FINGERPRINT)
         if fingerprint[: len(self._fingerprint)] != self._fingerprint[: len(fingerprint)]:
             self._scanner, self.first_wall_time = Scanner(), None  # Another file took its name.
         if len(fingerprint) == _FINGERPRINT:
             self._fingerprint = fingerprint
-        for item in self._scanner.scan(window):
+        for item in self._scanner.scan(buffer):
             on_piece()
-            news = self.news = self.news or News()
+            new = self.pending = self.pending or NewRecords()
             if isinstance(item, Gap):
-                news.add_gap(item)
+                new.add_gap(item)
             else:
-                self._decode(item, news)
-        self.size_read = None if self._scanner.in_damage else window.file_size
+                self._decode(item, new)
+        self.size_read = None if self._scanner.in_damage else buffer.file_size
 
-    def _decode(self, piece: Piece, news: News) -> None:
+    def _decode(self, piece: Piece, new: NewRecords) -> None:
         count = len(piece.bounds) - 1
         if self.first_wall_time is None:
             self.first_wall_time = _any_wall_time(piece, range(count))
@@ -97,16 +96,16 @@ class Tail:
 
         found = bulk.decode(piece) if bulk.is_worthwhile(piece) else None
         if found is not None:
-            self._add_bulk(piece, found, news)
+            self._add_bulk(piece, found, new)
             return
-        columns = news.columns
-        for _, tag, step, wall_time, number in self._decode_each(piece, range(count), news):
+        columns = new.columns
+        for _, tag, step, wall_time, number in self._decode_each(piece, range(count), new):
             steps, wall_times, values = columns[tag]
             steps.append(step)
             wall_times.append(wall_time)
             values.append(number)
 
-    def _decode_each(self, piece: Piece, records: Iterable[int], news: News) -> list[_Point]:
+    def _decode_each(self, piece: Piece, records: Iterable[int], new: NewRecords) -> list[_Point]:
         """Decodes records with protobuf. This defines what the bulk decoder has to find."""
         view, bounds, plugins, wanted = piece.data.data, piece.bounds, self._plugins, self._tags
         points, parse = [], Event.FromString
@@ -114,13 +113,13 @@ class Tail:
             start, end = bounds[record], bounds[record + 1]
             payload = view[start + HEADER_SIZE : end - TRAILER_SIZE]
             try:
-                event = parse(payload) if end - start < LARGE else decode_large(payload)
+                event = parse(payload)
             except (DecodeError, UnicodeDecodeError):
-                news.add_gap(Gap(piece.offset + int(start), piece.offset + int(end)))
+                new.add_gap(Gap(piece.offset + int(start), piece.offset + int(end)))
                 continue
             values = event.summary.value[:]
             if not values and event.session_log.status == SessionLog.START:
-                news.session_starts.append((event.step, event.wall_time))
+                new.session_starts.append((event.step, event.wall_time))
             for value in values:
                 tag = value.tag
                 if value.HasField("simple_value"):
@@ -134,13 +133,13 @@ class Tail:
                     if plugin == "text" and tag.startswith(TEXT_PREFIX):
                         for text in value.tensor.string_val[:1]:
                             decoded = text.decode(errors="replace")
-                            news.texts.append((tag, decoded, event.step, event.wall_time))
+                            new.texts.append((tag, decoded, event.step, event.wall_time))
                     number = tensor_number(value.tensor) if plugin == SCALARS_PLUGIN else None
                 if number is not None and (wanted is None or tag in wanted):
                     points.append((record, tag, event.step, event.wall_time, number))
         return points
 
-    def _add_bulk(self, piece: Piece, found: bulk.Points, news: News) -> None:
+    def _add_bulk(self, piece: Piece, found: bulk.DecodedValues, new: NewRecords) -> None:
         unusual = np.ones(len(piece.bounds) - 1, bool)
         unusual[found.records] = False
         others = unusual.nonzero()[0].tolist()
@@ -153,7 +152,7 @@ class Tail:
         for record, tag, layout in found.kinds:
             if done < len(others) and others[done] < record:
                 before = bisect(others, record)
-                points += self._decode_each(piece, others[done:before], news)
+                points += self._decode_each(piece, others[done:before], new)
                 done = before
             named = SCALARS_PLUGIN if layout.simple else layout.plugin
             plugin = self._plugins.setdefault(tag, named) or named
@@ -163,7 +162,7 @@ class Tail:
                 tags.append(tag)
             else:
                 tags.append(None)
-        points += self._decode_each(piece, others[done:], news)
+        points += self._decode_each(piece, others[done:], new)
 
         firsts += [point[:2] for point in points]
         firsts.sort(key=itemgetter(0))
@@ -184,7 +183,7 @@ class Tail:
         new_steps, new_times, new_values = (one.take(order).data.cast("B") for one in arrays)
         start = 0
         for tag, end in zip(names, ends, strict=False):
-            steps, wall_times, values = news.columns[tag]
+            steps, wall_times, values = new.columns[tag]
             steps.frombytes(new_steps[start:end])
             wall_times.frombytes(new_times[start:end])
             values.frombytes(new_values[start:end])

@@ -58,7 +58,7 @@ def tensor_number(tensor: Any) -> float | None:
         return None
 
 
-class Layout(NamedTuple):
+class ValueLayout(NamedTuple):
     """Where the number lies in what follows a value's tag, and what the other bytes say."""
 
     offset: int
@@ -76,7 +76,7 @@ class Layout(NamedTuple):
         return raw.view(self.code)[:, 0]
 
 
-def learn_layout(body: bytes) -> Layout | None:
+def learn_layout(body: bytes) -> ValueLayout | None:
     """The layout of `body`, the bytes of a value after its tag; None unless it has a fixed one.
 
     Protobuf does all the decoding: the number is where a change of bytes changes it to match.
@@ -91,7 +91,7 @@ def learn_layout(body: bytes) -> Layout | None:
         changed = _stored_number(body[:offset] + probe + body[offset + len(raw) :], tag=b"b")
         if changed is not None and changed[:2] == (probe, code):
             plugin = value.metadata.plugin_data.plugin_name
-            return Layout(offset, len(raw), code, value.HasField("simple_value"), plugin)
+            return ValueLayout(offset, len(raw), code, value.HasField("simple_value"), plugin)
         offset = body.find(raw, offset + 1)
     return None
 

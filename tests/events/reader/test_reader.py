@@ -8,7 +8,6 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 
 from tensorflow_progress import EventWriter, read_scalars
-from tensorflow_progress.events.reader.blobs import decode_large
 from tests.support.event_files import (
     ENCODINGS,
     NAME,
@@ -16,7 +15,6 @@ from tests.support.event_files import (
     event,
     image,
     losses,
-    payloads,
     python,
     record,
     value,
@@ -132,17 +130,6 @@ def test_scalars_between_and_beside_large_images(tmp_path, size):
     beside = event(201, image(size), value("loss", 201))
     write(tmp_path, [graph, *losses(range(200)), event(0, image(size)), *losses([200]), beside])
     assert read_scalars(tmp_path)["."]["loss"].values.tolist() == list(range(202))
-
-
-def test_a_large_image_is_not_copied(tmp_path):
-    tensor = value("frames", 0, "uint8 content", plugin="images", shape=(6 << 20,))
-    graph = record(Event(wall_time=T0, graph_def=bytes(6 << 20)))
-    for payload in payloads(event(3, image(6 << 20)) + event(0, tensor) + graph):
-        whole, slim = Event.FromString(payload), decode_large(memoryview(payload))
-        whole.ClearField("graph_def")
-        for one in whole.summary.value:
-            one.ClearField("value")
-        assert slim == whole
 
 
 def test_a_large_record_may_be_a_scalar_or_our_text(tmp_path):

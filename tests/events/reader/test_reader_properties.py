@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tensorflow_progress import ScalarReader, read_scalars
-from tensorflow_progress.events.reader import bulk, window
+from tensorflow_progress.events.reader import bulk, file_buffer
 from tensorflow_progress.events.reader.results import DamagedFileWarning
 from tests.support.event_files import (
     ENCODINGS,
@@ -41,7 +41,7 @@ CURVES = st.tuples(
     st.sampled_from([["scalars"], ["scalars", None], [None], ["images"], ["images", "scalars"]]),
     st.sampled_from([(), (), (1,), (2,)]),
 )
-WINDOWS = st.sampled_from([700, 9000, window.WINDOW_SIZE])
+WINDOWS = st.sampled_from([700, 9000, file_buffer.BUFFER_SIZE])
 
 
 @st.composite
@@ -73,7 +73,7 @@ def folder(tmp_path_factory):
 
 def read(folder, window_size, tags=None):
     with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
-        patch.setattr(window, "WINDOW_SIZE", window_size)
+        patch.setattr(file_buffer, "BUFFER_SIZE", window_size)
         warnings.simplefilter("ignore", DamagedFileWarning)
         return read_scalars(folder, tags)
 
@@ -120,7 +120,7 @@ def test_odd_payloads_under_sound_checksums(folder, file, count):
         payload[at : at + chance.choice([0, 1, 1, 1, 2])] = chance.randbytes(1)
         records[index] = record(bytes(payload))
     expected = plain_read(write(folder, records).read_bytes())
-    assert_same(rows_of(read(folder, window.WINDOW_SIZE)), expected)
+    assert_same(rows_of(read(folder, file_buffer.BUFFER_SIZE)), expected)
 
 
 @settings(max_examples=50)

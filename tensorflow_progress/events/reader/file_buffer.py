@@ -5,18 +5,14 @@ import numpy as np
 from ...runtime.storage import Stream
 from ..records import Bytes
 
-WINDOW_SIZE = 1 << 20
+BUFFER_SIZE = 1 << 20
 #: Spare bytes after the data, so that a fixed-width read near its end stays inside the buffer.
 PADDING = 512
 
 _NOTHING: Bytes = np.empty(0, np.uint8)
 
-# glibc keeps freed memory up to twice the largest block it has had back. With less, it would return
-# each window's temporary arrays to the system, and page faults would take a third of the time.
-np.empty(4 * WINDOW_SIZE, np.uint8)
 
-
-class Window:
+class FileBuffer:
     """Holds the bytes of a file from offset `start` up to `end`, as `data`."""
 
     def __init__(self, stream: Stream, file_size: int) -> None:
@@ -31,7 +27,7 @@ class Window:
             return True
         if offset + size > self.file_size:
             return False
-        wanted = min(max(size, WINDOW_SIZE), self.file_size - offset)
+        wanted = min(max(size, BUFFER_SIZE), self.file_size - offset)
         old = self.data
         if len(old) < wanted + PADDING:
             self.data = np.empty(wanted + PADDING, np.uint8)
@@ -44,7 +40,7 @@ class Window:
         return offset + size <= self.end
 
     def peek(self, offset: int, size: int) -> bytes:
-        """Up to `size` bytes at `offset`, without moving the window."""
+        """Up to `size` bytes at `offset`, without moving the buffer."""
         if self.start <= offset and offset + size <= self.end:
             return self.data[offset - self.start : offset - self.start + size].tobytes()
         buffer = memoryview(bytearray(max(0, min(size, self.file_size - offset))))
