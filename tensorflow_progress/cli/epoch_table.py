@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.formatting import format_duration, format_rate, format_value
 from ..runs import RunSummary
+from ..runs.points import joined, one_per_step
 from .grid import Cell, headings, line, note, span, widths
 from .program import chosen, listed
 from .status import progress_text, state_text
@@ -98,15 +99,18 @@ def _epoch_columns(run: RunSummary, names: list[str]) -> list[list[Cell]]:
 
 
 def _step_columns(run: RunSummary, names: list[str]) -> list[list[Cell]]:
-    """Rows at evenly spread points, each with the last values since the row before."""
+    """Rows at evenly spread points and at each best, with the last values since the row before."""
     series = [run.metrics.history.series[name] for name in names]
     if not series:
         return [headings("Step")]
     densest = max(series, key=lambda points: len(points.steps))
-    spread = np.unique(np.linspace(0, len(densest.steps) - 1, _STEP_ROWS).round().astype(int))
-    steps, times, _ = densest.pick(spread)
-    if (last := max(series, key=lambda points: points.steps[-1])).steps[-1] > steps[-1]:
-        steps, times = np.append(steps, last.steps[-1]), np.append(times, last.times[-1])
+    spread = np.linspace(0, len(densest.steps) - 1, _STEP_ROWS).round().astype(int)
+    last = max(series, key=lambda points: points.steps[-1])
+    rows = [densest.pick(spread), last.pick(slice(-1, None))]
+    for name, points in zip(names, series, strict=True):
+        if best := run.best.get(name):
+            rows.append(points.pick(points.steps.searchsorted([best.step])))
+    steps, times, _ = one_per_step(joined(reversed(rows)))
     columns = [
         [*headings("Step"), *(Cell(f"{step:,}") for step in steps)],
         [*headings("Logged"), *_clock(times.tolist())],

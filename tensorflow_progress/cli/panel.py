@@ -27,7 +27,7 @@ _SPARSE = 30  # One of no more has a dot at each.
 Entries = list[tuple[Line2D, str]]
 
 
-class Line(NamedTuple):
+class RunMetric(NamedTuple):
     """One metric of one run, which is at `place` among the runs."""
 
     place: int
@@ -53,7 +53,7 @@ def thinned(curve: Curve) -> Curve:
     return Curve(curve.x[kept], curve.values[kept])
 
 
-def draw_panel(axes: Axes, lines: Sequence[Line], unit: str, *, compare: bool) -> None:
+def draw_panel(axes: Axes, lines: Sequence[RunMetric], unit: str, *, compare: bool) -> None:
     """Colours tell runs apart if they `compare`, and otherwise the lines of the one run."""
     # Of a run's lines here, the one on validation data decides its best epoch.
     by_weight = sorted(lines, key=lambda line: ["validation", "test", "train"].index(line.split))
@@ -77,7 +77,7 @@ def draw_panel(axes: Axes, lines: Sequence[Line], unit: str, *, compare: bool) -
         add_legend(axes, entries, loc="best")
 
 
-def _draw_curves(axes: Axes, line: Line, colour: Any, dashes: str, strong: bool) -> Entries:
+def _draw_curves(axes: Axes, line: RunMetric, colour: Any, dashes: str, strong: bool) -> Entries:
     curve, batches = line.run.metrics.curve(line.name), line.run.metrics.batch_curve(line.name)
     entries = []
     if curve:
@@ -99,7 +99,7 @@ def _draw_curves(axes: Axes, line: Line, colour: Any, dashes: str, strong: bool)
     return entries
 
 
-def _mark_best(axes: Axes, line: Line, colour: Any) -> Entries:
+def _mark_best(axes: Axes, line: RunMetric, colour: Any) -> Entries:
     curve, best = line.run.metrics.curve(line.name), line.run.best.get(line.name)
     if not (curve and best):
         return []

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from ..core.metric_names import by_importance, parse_name
 from ..runs import RunSummary
-from .panel import COLOURS, DASHES, STAR, Entries, Line, add_legend, draw_panel, label
+from .panel import COLOURS, DASHES, STAR, Entries, RunMetric, add_legend, draw_panel, label
 from .program import chosen, listed, say
 
 MAX_RUNS = len(COLOURS)
@@ -60,15 +60,15 @@ def draw(runs: Sequence[RunSummary], patterns: Sequence[str], *, log_scale: bool
 
 def _panels(
     runs: Sequence[RunSummary], patterns: Sequence[str]
-) -> dict[tuple[str, str], list[Line]]:
+) -> dict[tuple[str, str], list[RunMetric]]:
     """The lines of each metric and unit of progress."""
-    lines: dict[str, list[Line]] = {}
+    lines: dict[str, list[RunMetric]] = {}
     for place, run in enumerate(runs):
         for name in run.metrics.history.series | run.metrics.history.batch_series:
-            lines.setdefault(name, []).append(Line(place, run, name))
+            lines.setdefault(name, []).append(RunMetric(place, run, name))
     names = by_importance(lines)
     telling = [name for name in names if parse_name(name).kind != "setting"]
-    panels: dict[tuple[str, str], list[Line]] = {}
+    panels: dict[tuple[str, str], list[RunMetric]] = {}
     for name in chosen(names, patterns) or telling or names:
         for line in lines[name]:
             key = parse_name(name).base, "epoch" if line.run.metrics.by_epoch else "step"
@@ -79,7 +79,7 @@ def _panels(
     return panels
 
 
-def _key(lines: list[Line]) -> Entries:
+def _key(lines: list[RunMetric]) -> Entries:
     """What colours and dashes stand for when runs are compared."""
     names = sorted({line.place: line.run.run for line in lines}.items())
     splits = [split for split in DASHES if any(line.split == split for line in lines)]

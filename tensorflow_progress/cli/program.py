@@ -1,4 +1,4 @@
-"""The habits of a command: one-line errors, quiet endings, colour, progress and safe output."""
+"""What all commands share: one-line errors, quiet endings, colour, progress and safe output."""
 
 import io
 import os
@@ -18,6 +18,7 @@ from typing import IO, Any, NamedTuple
 import click
 
 from ..core.formatting import printable
+from ..runtime import atomic
 
 _INTERRUPTED = 130
 _QUIET_SECONDS = 0.5
@@ -163,17 +164,5 @@ def replacing(path: str) -> Iterator[IO[bytes]]:
         with target.open("wb") as stream:
             yield stream
         return
-    # click's atomic files are put in place even after an exception.
-    target = target.resolve()
-    draft = target.with_name(f".{os.urandom(6).hex()}.part")
-    try:
-        with draft.open("xb") as stream:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield stream
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(f"Cannot write {path}: {error.strerror or error}") from error
-    finally:
-        if draft.exists():
-            draft.unlink()
+    with atomic.replacing(target) as new, new.open("wb") as stream:
+        yield stream

@@ -127,7 +127,8 @@ def _run_row(run: RunSummary, now: float) -> list[Cell]:
 def _metric_row(run: RunSummary, name: str) -> list[Cell]:
     latest, best = run.latest[name], run.best.get(name)
     # The mean of an unfinished epoch may beat the best, which is of whole epochs.
-    unsettled = name in run.metrics.in_progress and math.isfinite(latest)
+    is_mean = name in run.metrics.in_progress and parse_name(name).kind != "setting"
+    unsettled = is_mean and math.isfinite(latest)
     return [
         Cell(name),
         Cell("~" * unsettled + format_value(latest), "" if math.isfinite(latest) else "red"),

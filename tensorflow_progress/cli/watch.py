@@ -1,6 +1,7 @@
 """Follows runs as they write."""
 
 import io
+import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, suppress
@@ -20,7 +21,8 @@ from .status import labelled, status_lines
 # In a pipe or a file, a change of state or a first estimate is printed at once, and mere progress
 # this often.
 _PLAIN_SECONDS = 30
-# A rest is this many times as long as the look before it, so a huge log does not hog a login node.
+# After a poll, sleep at least this many times as long as it took, so that a huge log does not hog a
+# login node.
 _REST = 4
 _LONGEST_REST = 60
 _Display = Callable[[list[RunSummary], float, bool], None]
@@ -49,14 +51,18 @@ def follow(
     console = Console()
     live = sys.stdout.isatty() and not console.is_dumb_terminal
     with _live(console, metrics, waiting) if live else _plain(metrics, waiting) as display:
-        fault, looked = None, clock.now()
+        fault, looked, last_seen = None, clock.now(), math.inf
         while True:
             now = clock.now()
             found = summarizer.summaries(now)
             if runs:
                 names = set(chosen((run.run for run in found), runs))
                 found = [run for run in found if run.run in names]
-            done = bool(found) and not forever and all(_ended(run, now, patience) for run in found)
+            if found:
+                done, last_seen = all(_ended(run, now, patience) for run in found), now
+            else:  # If the runs were deleted, a new one may take their place.
+                done = now - last_seen >= patience
+            done &= not forever
             display(labelled(found, logdir), now, done)
             if done:
                 return

@@ -60,9 +60,9 @@ def split_name(name: str) -> tuple[Split, str]:
         (('validation', 'loss'), ('test', 'accuracy'))
     """
     words = [word.lower() for word in _WORD.findall(name.replace("std_dev", "stddev"))]
-    split = next((_SPLITS[word] for word in words if word in _SPLITS), "train")
+    splits = [_SPLITS[word] for word in words if word in _SPLITS]
     base = " ".join(_SPELLINGS.get(word, word) for word in words if word not in _NOT_IN_BASE)
-    return split, base or name
+    return splits[0] if splits else "train", base or name
 
 
 def higher_is_better(name: str, known: Mapping[str, str] = MappingProxyType({})) -> bool | None:
@@ -74,9 +74,11 @@ def higher_is_better(name: str, known: Mapping[str, str] = MappingProxyType({}))
             same metric on another data set, and wins over what a name suggests.
     """
     base = split_name(name)[1]
-    twins = (mode for other, mode in known.items() if split_name(other)[1] == base)
-    mode = known.get(name) or next(twins, None)
-    return mode == "max" if mode else _suggested_by(base)
+    # An element of a vector, such as `f1/0`, has the direction of the vector.
+    bases = base, split_name(re.sub(r"/\d+$", "", name))[1]
+    twins = (mode for other, mode in known.items() if split_name(other)[1] in bases)
+    stated = known.get(name) or next(twins, "")
+    return stated == "max" if stated else _suggested_by(base)
 
 
 @lru_cache(maxsize=4096)

@@ -5,12 +5,12 @@ Points pass through four stages. `run_logs` sorts them into runs and files. `own
 `metrics` gives views of its curves. `run_summary` judges it at the time of asking.
 """
 
-from .metrics import Best, Curve, Epoch, Metrics
+from .metrics import BestPoint, Curve, Epoch, Metrics
 from .run_summary import RunSummary
 from .summarizer import RunRecordWarning, Summarizer, summarize
 
 __all__ = [
-    "Best",
+    "BestPoint",
     "Curve",
     "Epoch",
     "Metrics",

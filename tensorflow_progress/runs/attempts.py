@@ -35,7 +35,8 @@ class Attempts:
         self.cutoffs = np.append(later[1:], math.inf)
         self.cutoffs[: self.first_alive] = -math.inf
 
-        # A file with no attempt of its own, such as validation's, follows those of its process.
+        # A timeline is when each attempt took over, and its cutoff. A file with no attempt of its
+        # own, such as validation's, uses the timeline of the process that wrote it.
         groups: dict[LogFile | str | None, list[int]] = {}
         for index, file in enumerate(files):
             for key in (file, file.process):
@@ -45,18 +46,19 @@ class Attempts:
             key: (np.maximum.accumulate(times[indices[1:]]), self.cutoffs[indices])
             for key, indices in groups.items()
         }
-        # Any other follows them all, and may have points from before the first.
+        # A file of an unknown process uses that of all attempts, and may have earlier points.
         before = -math.inf if self.first_alive else later[0]
         self._timelines[None] = np.maximum.accumulate(times), np.append(before, self.cutoffs)
 
-    def kept(self, file: LogFile, points: Points) -> Points:
+    def kept(self, file: LogFile, points: Points, *, including_cutoff: bool = False) -> Points:
         """Those of a file's points that no later attempt replaced."""
         key = next(key for key in (file, file.process, None) if key in self._timelines)
         takeovers, cutoffs = self._timelines[key]
         if cutoffs[0] == math.inf:
             return points
         attempts = takeovers.searchsorted(np.maximum.accumulate(points.times), "right")
-        return points.pick(points.steps < cutoffs[attempts])
+        compare = np.less_equal if including_cutoff else np.less
+        return points.pick(compare(points.steps, cutoffs[attempts]))
 
     def merged(self, parts: Iterable[Part]) -> Points:
         """One curve from a tag's points in several files."""
@@ -64,12 +66,12 @@ class Attempts:
 
 
 class Marks(NamedTuple):
-    """The points that count of the tag by which a run's progress is followed.
+    """The points of the tag that marks a run's progress, without those that were redone.
 
     Attributes:
         begins: The index of the first point of each attempt.
         opened: When each of those attempts began, or NaN.
-        lead: How long that was before it wrote the tag.
+        lead: The seconds from then until its first point.
     """
 
     points: Points
@@ -106,7 +108,7 @@ def find_marks(parts: Sequence[Part], *, counts_epochs: bool = False) -> Marks:
 
     opened = np.array([openings.get(index, math.nan) for index in begins.tolist()])
     first, before = times[begins], np.append(-math.inf, times[begins[1:] - 1])
-    before[before > first] = -math.inf  # The two ran side by side.
+    before[before > first] = -math.inf  # It began before the attempt before it ended.
     # TensorFlow rounds a header's time down to the second.
     opened = np.where((before - 1 < opened) & (opened <= first), np.fmax(opened, before), math.nan)
     takeovers = np.where(opened > before, opened, (before + first) / 2)

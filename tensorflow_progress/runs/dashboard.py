@@ -12,9 +12,18 @@ from ..core.intervals import check_positive_integer
 from ..core.metric_names import main_metric
 from ..runtime.storage import locate
 from . import RunSummary, summarize
+from .run_summary import epoch_work
 from .timing import pace
+from .work import MAX_SHARE, Work
 
 _MINUTES = "elapsedDurationInMinutes"
+# The keys of the last row's `estimate`, and the fields of `Work` that they hold.
+_ESTIMATE = {
+    "epochsDone": "done",
+    "plannedEpochs": "planned",
+    "secondsPerEpoch": "seconds_each",
+    "secondsLeft": "logged_eta",
+}
 
 
 def parse_tb_event_logs(
@@ -29,7 +38,8 @@ def parse_tb_event_logs(
 
     Each row has `epoch` (as the log counts), `elapsedDurationInMinutes` (of that epoch),
     `multiclassAccuracy`, `loss` and `wallTime`; and `epochNumber` (from 1), `complete`,
-    `durationInSeconds` and `nonFinite` (the keys that are `null` for being NaN or infinite).
+    `durationInSeconds` and `nonFinite` (the keys that are `null` for being NaN or infinite). The
+    last row may have an `estimate`, from which `calculate_metrics` gets the summary's time left.
 
     Args:
         path: A folder, an event file or an fsspec URL.
@@ -44,6 +54,11 @@ def parse_tb_event_logs(
     Raises:
         FileNotFoundError: If `path` is missing.
         ValueError: If a tag or run that was asked for is not there.
+
+    Example:
+        >>> import json
+        >>> start, rows = parse_tb_event_logs("logs/run1")
+        >>> [(row["epochNumber"], row["loss"]) for row in json.loads(rows)]
     """
     runs = {one.run: one for one in _summaries(path, epoch_tag)}
     if run is not None and run not in runs:
@@ -58,7 +73,7 @@ def parse_tb_event_logs(
         ),
         "loss": _column(summary, loss_tag, "train_loss", "loss"),
     }
-    rows = []
+    rows: list[dict[str, Any]] = []
     for index, epoch in enumerate(summary.epochs):
         values = {key: column[index] for key, column in columns.items()}
         broken = [key for key, one in values.items() if one is not None and not math.isfinite(one)]
@@ -76,6 +91,9 @@ def parse_tb_event_logs(
             "nonFinite": broken,
         }
         rows.append(row)
+    work = epoch_work(summary.metrics.history, None)
+    if rows and (work.logged_eta or not rows[-1]["complete"]):  # More than the rows can tell.
+        rows[-1]["estimate"] = {key: getattr(work, field) for key, field in _ESTIMATE.items()}
     return _utc(summary.start_time or 0), json.dumps(rows, allow_nan=False)
 
 
@@ -125,6 +143,11 @@ def calculate_metrics(
 
     Raises:
         ValueError: If a row lacks one of the two fields, or it is not a number.
+
+    Example:
+        >>> rows = '[{"epoch": 0, "elapsedDurationInMinutes": 2, "complete": true}]'
+        >>> calculate_metrics(rows, max_epochs=10)["approx_time_to_complete"]
+        18.0
     """
     try:
         rows = json.loads(logs or "")
@@ -144,17 +167,19 @@ def calculate_metrics(
 
     whole = minutes > 0
     whole[-1] &= complete
-    each, left = pace((minutes * counts)[whole], counts[whole]), None
-    if max_epochs is not None and completed >= max_epochs:
-        left = 0.0
-    elif max_epochs is not None and each is not None:
-        spent = 0.0 if complete else min(float(minutes[-1]), 0.99 * each)
-        left = (max_epochs - completed) * each - spent
+    each = pace(60 * (minutes * counts)[whole], counts[whole])
+    share = min(60 * float(minutes[-1]) / each, MAX_SHARE) if each and not complete else 0.0
+    work = Work(completed + share, max_epochs, None, each)
+    if time_field == _MINUTES and isinstance(stated := rows[-1].get("estimate"), dict):
+        known = {key: field for key, field in _ESTIMATE.items() if stated.get(key) is not None}
+        fields: dict[str, Any] = {field: _number(stated, key) for key, field in known.items()}
+        work = work._replace(**fields)
+    left = None if max_epochs is None else 0.0 if completed >= max_epochs else work.seconds_left
     return {
         "completed_epochs": completed,
-        "approx_time_to_complete": left,
+        "approx_time_to_complete": left and left / 60,
         "total_elapsed_time": float((minutes * counts).sum()),
-        "time_per_epoch": each,
+        "time_per_epoch": work.seconds_each and work.seconds_each / 60,
     }
 
 

@@ -19,7 +19,7 @@ class EpochColumns(NamedTuple):
         numbers: Each one's number, from 1.
         last_steps: Where each ends among the steps of `History.series`.
         seconds: Each one's duration, or NaN.
-        wall_times: When each ended, or was last heard of.
+        wall_times: When each ended or, if it has not, when it last logged.
     """
 
     numbers: Integers
@@ -41,15 +41,18 @@ class History:
     """A run as of its latest point.
 
     Attributes:
-        patience: The longest silence of which the run is not suspected to be dead.
+        patience: The run counts as alive until it has been silent for this many seconds.
         series: Each metric's points, by step, after restarts.
         batch_series: Keras's running means within epochs. Their `steps` are epochs done.
+        in_progress: The latest of those, if they are from an epoch that has not ended.
+        directions: "min" or "max" for each metric whose direction the run stated.
         final: Metrics from evaluations after training.
         epochs: `None` for a log that has none.
         epochs_done: With the fraction of the one in progress.
+        epochs_at_steps: Some steps and the epochs done at each, where the log states them.
         first_epoch: What the log calls the first epoch of a run: 0 or 1.
         steps_done: `step`, or one more where the log counts from 0.
-        steps_unlogged: How many more steps may have been done with no point to show for them.
+        steps_unlogged: How many more steps may have been done since the last that was logged.
         eta: The time left that the run itself logged, as of `last_time`.
         says_how_it_ends: Whether the run is known to write an `outcome`.
         started_over: Whether it replaced an earlier run in its folder.
@@ -61,9 +64,12 @@ class History:
     elapsed: float = 0.0
     series: dict[str, Points] = field(default_factory=dict)
     batch_series: dict[str, Points] = field(default_factory=dict)
+    in_progress: dict[str, float] = field(default_factory=dict)
+    directions: dict[str, str] = field(default_factory=dict)
     final: dict[str, float] = field(default_factory=dict)
     epochs: EpochColumns | None = None
     epochs_done: float = 0.0
+    epochs_at_steps: tuple[Integers, Floats] | None = None
     first_epoch: int = 0
     seconds_per_epoch: float | None = None
     step: int | None = None

@@ -14,7 +14,7 @@ from .history import History
 from .points import Floats, Points
 
 
-class Best(NamedTuple):
+class BestPoint(NamedTuple):
     """The best finite value of a metric, where it first occurred.
 
     Attributes:
@@ -40,7 +40,7 @@ class Epoch:
     Attributes:
         number: From 1, as a progress bar counts.
         seconds: Its duration so far, without downtime, or `None`.
-        wall_time: When it ended or, if in progress, was last heard of.
+        wall_time: When it ended or, if in progress, when it last logged.
         metrics: The last value of each metric that was logged during it.
     """
 
@@ -71,11 +71,7 @@ class Metrics:
         self.by_epoch = bool(
             history.batch_series or (history.epochs and len(history.epochs.numbers))
         )
-        self.in_progress = {
-            name: float(points.values[-1])
-            for name, points in history.batch_series.items()
-            if points.steps[-1] > int(history.epochs_done) < history.epochs_done
-        }
+        self.in_progress = history.in_progress
         latest = {name: float(points.values[-1]) for name, points in history.series.items()}
         latest |= history.final | self.in_progress
         self.latest = {name: latest[name] for name in by_importance(latest)}
@@ -101,12 +97,19 @@ class Metrics:
         epochs = self.history.epochs
         if epochs is None or not len(epochs.numbers):
             return steps
-        places = epochs.numbers.astype(float)
-        if places[-1] - 1 < self.history.epochs_done < places[-1]:
-            places[-1] = self.history.epochs_done
-        first = min(points.steps[0] for points in self.history.series.values()) - 1
-        before = min(first, epochs.last_steps[0] - 1)
-        knots = np.append(before, epochs.last_steps), np.append(epochs.numbers[0] - 1, places)
+        if self.history.epochs_at_steps:
+            return np.asarray(np.interp(steps, *self.history.epochs_at_steps))
+        done = epochs.numbers.astype(float)
+        if done[-1] - 1 < self.history.epochs_done < done[-1]:
+            done[-1] = self.history.epochs_done
+        # The first row's epoch is taken to be as long as the next, unless its points reach further.
+        ends = epochs.last_steps
+        length = (ends[1] - ends[0]) / (done[1] - done[0]) if len(ends) > 1 else math.inf
+        first = min(points.steps[0] for points in self.history.series.values())
+        start = min(max(ends[0] - length, -1), first - 1, ends[0] - 1)
+        if len(ends) == 1 and epochs.numbers[0] > 1:  # Resumed, after steps that are not here.
+            start = min(first, ends[0]) - 1
+        knots = np.append(start, ends), np.append(epochs.numbers[0] - 1, done)
         return np.asarray(np.interp(steps, *knots))
 
     @cached_property
@@ -132,8 +135,8 @@ class Metrics:
             for number, seconds, time, row in zip(numbers, durations, times, rows, strict=True)
         )
 
-    def _best(self, name: str) -> Best | None:
-        higher = higher_is_better(name)
+    def _best(self, name: str) -> BestPoint | None:
+        higher = higher_is_better(name, self.history.directions)
         points: Points = self.history.series[name]
         if not (finite := np.isfinite(points.values)).all():
             points = points.pick(finite)
@@ -147,4 +150,4 @@ class Metrics:
             epoch = int(
                 columns.numbers[-1] + 1 if row == len(columns.numbers) else columns.numbers[row]
             )
-        return Best(float(values[index]), epoch, int(step), higher)
+        return BestPoint(float(values[index]), epoch, int(step), higher)

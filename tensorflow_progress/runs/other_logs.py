@@ -6,21 +6,32 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..core.metric_names import by_importance, parse_name
+from ..core.metric_names import by_importance, main_metric, parse_name
 from ..events.run_record import PREFIX
 from .attempts import Marks, find_marks
-from .epoch_counter import COUNTER_TAGS, EpochCounter, counter_marks, is_evaluation
+from .counter_marks import counter_marks, is_evaluation
+from .epoch_counter import EpochCounter
 from .history import MAX_EPOCH, NO_EPOCHS, EpochColumns, History
+from .liveness import PATIENCE_WITHOUT_A_PACE, last_time, patience
 from .points import Floats, joined
 from .run_logs import LogFile, RunLog
-from .tags import BATCH_TAG, EPOCH_TAG, EVALUATION_TAG, curves, named_by, parts_by_metric, tag_parts
+from .tags import (
+    BATCH_TAG,
+    COUNTER_TAGS,
+    EPOCH_TAG,
+    EVALUATION_TAG,
+    curves,
+    named_by,
+    parts_by_metric,
+    tag_parts,
+)
 from .timing import pace, training_seconds
+from .work import MAX_SHARE
 
-# A run is suspect after this many of its usual silences, and the time for which writers buffer.
-_SILENCES = 3
-_FLUSH_SECONDS = 150
-_PATIENCE_WITHOUT_A_PACE = 1800
-_HUGGING_FACE_END = "train/train_runtime"
+# Hugging Face writes these once training ends. Its `train/train_runtime` alone says nothing, since
+# `include_num_input_tokens_seen` adds that to every log.
+_HUGGING_FACE_TOTALS = {"train/train_loss", "train/total_flos"}
+_ULTRALYTICS_TAG = "lr/pg0"
 
 
 def other_history(log: RunLog, *, keras_layout: bool, epochs: int | None = None) -> History:
@@ -48,7 +59,7 @@ def other_history(log: RunLog, *, keras_layout: bool, epochs: int | None = None)
         name_of = named_by(BATCH_TAG)  # Keras, in its first epoch.
         history = _by_step(log, marks)
         history.epochs = NO_EPOCHS if epochs else None
-    elif epochs and consecutive and steps[0] in (0, 1) and steps[-1] - steps[0] < epochs:
+    elif consecutive and steps[0] in (0, 1) and steps[-1] - steps[0] < _most_epochs(log, epochs):
         history = _by_epoch(log, marks, first_epoch=int(steps[0]))
     else:
         history = _by_step(log, marks)
@@ -58,7 +69,33 @@ def other_history(log: RunLog, *, keras_layout: bool, epochs: int | None = None)
         reach = history.step + history.steps_unlogged + 1
         lasts = [int(points.steps[-1]) for points in history.series.values()]
         history.step = max((step for step in lasts if step <= reach), default=history.step)
+    _set_aside_last_evaluation(history)
     return history
+
+
+def _most_epochs(log: RunLog, planned: int | None) -> int:
+    """Steps that count 0, 1, 2 or 1, 2, 3 are epochs if there are no more than this many."""
+    is_ultralytics = any(tag == _ULTRALYTICS_TAG for _, tag, _ in log.parts())
+    return MAX_EPOCH if is_ultralytics else planned or 0
+
+
+def _set_aside_last_evaluation(history: History) -> None:
+    """Takes out of the curves what was logged after the last epoch, if training went no further.
+
+    Ultralytics validates its best weights once more, as epoch 11 of 10.
+    """
+    loss = main_metric(history.series, "loss")
+    if not (loss and history.epochs and len(history.epochs.numbers)):
+        return
+    end = history.epochs.last_steps[-1]
+    if history.series[loss].steps[-1] > end:
+        return
+    for name, points in list(history.series.items()):
+        if points.steps[-1] > end:
+            history.final[name] = float(points.values[-1])
+            history.series[name] = points.pick(slice(points.steps.searchsorted(end, "right")))
+            if points.steps[0] > end:
+                del history.series[name]
 
 
 def _plain_name(tag: str) -> str | None:
@@ -87,18 +124,13 @@ def _leading_tag(files: list[LogFile]) -> str | None:
     return next((tag for tag, _ in sizes.most_common() if _plain_name(tag)), None)
 
 
-def _last_time(log: RunLog) -> float | None:
-    times = [file.last_time for file in (*log.training, *log.held_out)]
-    return max((time for time in times if not math.isnan(time)), default=None)
-
-
 def _without_marks(log: RunLog) -> History:
     """A run in its first epoch, or an evaluation with no training beside it."""
     last = (log.training or log.held_out)[-1]
-    start, last_time = float(np.fmin(last.opened, last.first_time)), _last_time(log)
-    history = History(None if math.isnan(start) else start, last_time, -math.inf)
+    start = float(np.fmin(last.opened, last.first_time))
+    history = History(None if math.isnan(start) else start, last_time(log), -math.inf)
     if log.training:
-        history.patience = _PATIENCE_WITHOUT_A_PACE
+        history.patience = PATIENCE_WITHOUT_A_PACE
     for name, parts in parts_by_metric(log, _plain_name).items():
         history.series[name] = find_marks(parts).points
         history.step = max(history.step or 0, int(history.series[name].steps[-1]))
@@ -107,10 +139,8 @@ def _without_marks(log: RunLog) -> History:
 
 def _timed(log: RunLog, marks: Marks, seconds: Floats) -> History:
     """A history with the times that every kind of log has."""
-    gap = float(seconds[len(seconds) > 1 :].max())
-    paced = len(seconds) > 1 or gap > 1
-    patience = _SILENCES * gap + _FLUSH_SECONDS if paced else _PATIENCE_WITHOUT_A_PACE
-    history = History(marks.start, _last_time(log), patience, elapsed=float(seconds.sum()))
+    limit = patience(seconds)
+    history = History(marks.start, last_time(log, limit), limit, elapsed=float(seconds.sum()))
     history.started_over = marks.attempts.first_alive > 0
     return history
 
@@ -139,11 +169,12 @@ def _by_counter(log: RunLog, tag: str) -> History:
     history.series = series
     counter.add_epochs(history)
     if history.epochs_done < 1:  # Nothing yet says how long validation keeps the log silent.
-        history.patience = max(history.patience, _PATIENCE_WITHOUT_A_PACE)
-    ending = series.get(_HUGGING_FACE_END)
-    if ending and ending.steps[-1] >= marks.points.steps[-1]:
+        history.patience = max(history.patience, PATIENCE_WITHOUT_A_PACE)
+    _set_aside_last_evaluation(history)
+    at_last_step = {name for name in series if series[name].steps[-1] >= marks.points.steps[-1]}
+    if "train/train_runtime" in at_last_step and at_last_step & _HUGGING_FACE_TOTALS:
         history.outcome = "finished"
-        # The steps of a last, partial accumulation of gradients are never made.
+        # With gradient accumulation the last few batches make no step, so 3 epochs end at 2.99.
         history.epochs_done = max(history.epochs_done, math.floor(history.epochs_done + 0.1))
     for file, tag, points in evaluations.parts():
         if _plain_name(tag) and tag not in series and file.last_time >= marks.start:
@@ -176,12 +207,14 @@ def _add_keras_steps(history: History, log: RunLog, marks: Marks) -> None:
     latest = since
     for name, parts in parts_by_metric(RunLog(log.training, []), named_by(BATCH_TAG)).items():
         points = joined(points.pick(points.times >= marks.start) for _, points in parts)
-        ahead = np.clip((points.times - since) / each, 0, 0.99)
+        ahead = np.clip((points.times - since) / each, 0, MAX_SHARE)
         if len(points.steps):
             steps = np.interp(points.times, knots, places) + ahead
             history.batch_series[name] = points._replace(steps=steps)
             history.epochs_done = max(history.epochs_done, float(steps[-1]))
             latest = max(latest, float(points.times[-1]))
+            if points.times[-1] > since:
+                history.in_progress[name] = float(points.values[-1])
     if latest > since:
         history.elapsed += latest - since
         history.epochs = epochs.with_one_in_progress(int(done) + 1, latest - since, latest)

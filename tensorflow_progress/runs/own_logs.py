@@ -1,5 +1,6 @@
 """Reads a log of ours, which states its plan, its pace and its end."""
 
+import json
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from .timing import pace
 _MISSED_HEARTBEATS = 3
 _DELIVERY_SECONDS = 15  # For a point to reach the file, and the file the reader.
 _NONE = joined([])
+_DIRECTIONS_TAG = f"{run_record.PREFIX}directions"
 
 
 class _Fit(NamedTuple):
@@ -54,7 +56,7 @@ class _Fit(NamedTuple):
         )
 
     def seconds_until(self, tag: str | None, cutoff: float) -> float:
-        """Its time up to where a later attempt took over, in `tag`'s values or else in steps."""
+        """Its training time up to `cutoff`, which is a value of `tag` or, with no tag, a step."""
         elapsed = self.points(run_record.ELAPSED_TAG)
         if tag:
             marks = self.points(tag)
@@ -107,6 +109,8 @@ def own_history(log: RunLog, complain: Callable[[str], object]) -> History | Non
         for fit, cutoff, first in alive
         if first < cutoff
     )
+    for fit, _, _ in alive:
+        history.directions |= _read_directions(fit.file, complain)
     if has_epochs:
         _add_epochs(history, log, fits, attempts)
     else:
@@ -133,10 +137,23 @@ def _read_records(file: LogFile, complain: Callable[[str], object]) -> _Fit | No
             complain(f"A run record in {file.name} is left out: {error}")
             continue
         if isinstance(record, RunStart):
-            fit = _Fit(file, record, text.wall_time)
+            if fit is None or record != fit.plan:  # A writer repeats it if its file is deleted.
+                fit = _Fit(file, record, text.wall_time)
         elif fit:
             fit = fit._replace(end=record, ended=text.wall_time)
     return fit
+
+
+def _read_directions(file: LogFile, complain: Callable[[str], object]) -> dict[str, str]:
+    directions: dict[str, str] = {}
+    for text in file.texts:
+        if text.tag == _DIRECTIONS_TAG:
+            try:
+                stated = json.loads(text.text).items()
+                directions |= {name: mode for name, mode in stated if mode in ("min", "max")}
+            except (ValueError, AttributeError, RecursionError):
+                complain(f"The directions in {file.name} are left out: they are no JSON object")
+    return directions
 
 
 def _add_epochs(history: History, log: RunLog, fits: list[_Fit], attempts: Attempts) -> None:
@@ -162,9 +179,11 @@ def _add_epochs(history: History, log: RunLog, fits: list[_Fit], attempts: Attem
     batch_parts = parts_by_metric(RunLog([fit.file for fit in fits], []), named_by(BATCH_TAG))
     by_file = {fit.file: fit for fit in fits}
     for name, parts in batch_parts.items():
-        placed = (attempts.kept(file, _in_epochs(by_file[file], points)) for file, points in parts)
+        placed = (_still_counting(by_file[file], points, attempts) for file, points in parts)
         if len((points := joined(placed)).steps):
             history.batch_series[name] = points
+    if history.outcome != "finished":
+        history.in_progress = _batch_values_after(last, completed)
 
     here = Points(np.array([history.step]), np.zeros(1), np.zeros(1))
     share = float(_in_epochs(last, here).steps[0]) - completed
@@ -175,6 +194,26 @@ def _add_epochs(history: History, log: RunLog, fits: list[_Fit], attempts: Attem
         spent = max((last.last(run_record.ELAPSED_TAG) or 0.0) - done, 0.0)
         epochs = epochs.with_one_in_progress(completed + 1, spent, last.last_time)
     history.epochs = epochs
+
+
+def _still_counting(fit: _Fit, points: Points, attempts: Attempts) -> Points:
+    """A fit's `batch_` points that no later attempt redid, placed by epochs done."""
+    points = _in_epochs(fit, points)
+    # The last step of epoch 3 is at 3.0, and an attempt that starts from there does not redo it.
+    # If epochs have no known length, though, 3.0 may be any step of epoch 4.
+    return attempts.kept(fit.file, points, including_cutoff=fit.plan.steps is not None)
+
+
+def _batch_values_after(fit: _Fit, completed: int) -> dict[str, float]:
+    """The last value of each `batch_` metric, if it was logged after the `completed` epochs."""
+    marks, step = fit.points(run_record.EPOCHS_TAG), float(fit.plan.global_step)
+    if completed > fit.plan.initial_epoch:
+        step = marks.steps[marks.values >= completed].astype(float).min(initial=math.inf)
+    return {
+        match[1]: float(points.values[-1])
+        for tag, points in fit.file.series.items()
+        if (match := BATCH_TAG.fullmatch(tag)) and points.steps[-1] > step
+    }
 
 
 def _in_epochs(fit: _Fit, points: Points) -> Points:

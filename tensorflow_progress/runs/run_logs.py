@@ -75,10 +75,16 @@ class RunLogs:
     def add(self, news: Mapping[str, Run]) -> None:
         """Takes in one poll of a reader."""
         for folder, run in news.items():
-            known = self._folders.setdefault(folder, {})
-            files = [known.setdefault(name, LogFile(name)) for name, _ in run.files]
-            for file, (_, opened) in zip(files, run.files, strict=True):
-                file.opened = opened if opened and 0 < opened < _LAST_DATE else math.nan
+            known, files = self._folders.pop(folder, {}), []
+            for name, time in run.files:
+                opened = time if time and 0 < time < _LAST_DATE else math.nan
+                file = known.get(name)
+                if file is None or abs(file.opened - opened) > 0:  # Another file took its name.
+                    file = LogFile(name)
+                file.opened = opened
+                files.append(file)
+            if files:
+                self._folders[folder] = {file.name: file for file in files}
             for tag, series in run.items():
                 tag = self._renamed.get(tag, tag)
                 points, end = Points(series.steps, _dates(series.wall_times), series.values), 0

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from ..core.progress import Outcome
 from .history import History
-from .metrics import Best, Epoch, Metrics
+from .metrics import BestPoint, Epoch, Metrics
+from .work import Work
 
 State = Literal["running", "finished", "stopped early", "stalled", "unknown"]
 
@@ -29,10 +30,16 @@ class RunSummary:
         eta_seconds: The time left. For a stalled run, what is left once it resumes.
         finish_time: Only of a run that is running or has ended.
         latest: The last value of each metric, the most telling metrics first.
-        best: The best value of each metric, but for settings such as the learning rate.
+        best: The best value of each metric that is known to be better when higher, or when lower.
         loss_went_nan: Whether any loss was NaN or infinite, in work that still counts.
         started_over: Whether its folder also holds an earlier run, which it replaced.
         metrics: The curves behind `latest`, `best` and `epochs`.
+
+    Example:
+        >>> (run,) = summarize("logs/run1")
+        >>> run.state, run.fraction
+        ('finished', 1.0)
+        >>> run.best["loss"].value, run.epochs[-1].metrics
     """
 
     run: str
@@ -51,7 +58,7 @@ class RunSummary:
     eta_seconds: float | None
     finish_time: float | None
     latest: Mapping[str, float]
-    best: Mapping[str, Best]
+    best: Mapping[str, BestPoint]
     loss_went_nan: bool
     started_over: bool
     metrics: Metrics = field(repr=False, compare=False)
@@ -60,36 +67,6 @@ class RunSummary:
     def epochs(self) -> tuple[Epoch, ...]:
         """A row for each epoch that the log shows; the last may be in progress."""
         return self.metrics.epochs
-
-
-class _Work(NamedTuple):
-    """A run's progress in one unit, epochs or steps.
-
-    Attributes:
-        total: The user's total, or else the run's own.
-        planned: The run's own.
-    """
-
-    done: float
-    total: int | None
-    planned: int | None
-    seconds_each: float | None
-
-    @property
-    def fraction(self) -> float | None:
-        if self.total is None:
-            return None
-        return 1.0 if self.done >= self.total else max(self.done, 0) / max(self.total, 1)
-
-    def time_left(self, logged: float | None) -> float | None:
-        """The run's own estimate, scaled if the user has another total; else from its pace."""
-        logged = logged if logged and logged > 0 else None
-        if self.total is None:
-            return logged
-        left = max(self.total - self.done, 0)
-        if logged and self.planned and self.planned > self.done:
-            return logged * left / (self.planned - self.done)
-        return left * self.seconds_each if self.seconds_each else None
 
 
 def assess(
@@ -106,12 +83,12 @@ def assess(
     has_epochs = history.epochs is not None or not (history.series or history.total_steps)
     total_epochs = (epochs or history.total_epochs) if has_epochs else None
     total_steps = steps or history.total_steps
-    work = _Work(history.epochs_done, total_epochs, history.total_epochs, history.seconds_per_epoch)
+    work = epoch_work(history, total_epochs)
     if total_steps and history.steps_done is not None and not (epochs and has_epochs):
         total_epochs, done = None, history.steps_done
         if not alive and done + history.steps_unlogged >= total_steps:
             done = total_steps
-        work = _Work(done, total_steps, history.total_steps, history.seconds_per_step)
+        work = Work(done, total_steps, history.total_steps, history.seconds_per_step, history.eta)
 
     state = _state(history, work, alive)
     eta = finish = None
@@ -119,7 +96,7 @@ def assess(
         eta, finish = 0.0, last_time
     elif state == "stopped early":
         finish = last_time
-    elif (eta := work.time_left(history.eta)) is not None and alive:
+    elif (eta := work.seconds_left) is not None and alive:
         if total_epochs and work.seconds_each and history.eta is None:
             silence = min(silence, work.seconds_each)  # A finished epoch would have been logged.
         eta = max(eta - silence, min(eta, _LEAST_SECONDS))
@@ -148,7 +125,13 @@ def assess(
     )
 
 
-def _state(history: History, work: _Work, alive: bool) -> State:
+def epoch_work(history: History, total: int | None) -> Work:
+    """A run's progress towards `total` epochs."""
+    pace = history.seconds_per_epoch
+    return Work(history.epochs_done, total, history.total_epochs, pace, history.eta)
+
+
+def _state(history: History, work: Work, alive: bool) -> State:
     reached, own_plan = work.fraction == 1, work.total == work.planned
     if history.outcome == "terminated":  # That is how schedulers preempt a job.
         return "stalled"
@@ -161,6 +144,7 @@ def _state(history: History, work: _Work, alive: bool) -> State:
         return "finished"
     if alive:
         return "running"
-    # With no pace, silence may be one long first epoch; and an only epoch has no known length.
+    # Work is not known to be left if there is no pace yet (the first epoch may just be long), or
+    # if the plan is a single epoch, whose end a log does not show.
     paced = work.seconds_each or (history.seconds_per_step and work.total != 1)
     return "stalled" if history.says_how_it_ends or (work.total and paced) else "unknown"

@@ -42,6 +42,7 @@ class Summarizer:
         renamed = {epoch_tag: "epoch", "epoch": epoch_tag} if epoch_tag else {}
         self._logs = RunLogs(renamed)
         self._runs: dict[str, Metrics | None] = {}
+        self._folders: dict[str, list[str]] = {}
         self._lags: dict[str, float] = {}
         self._complaints: set[str] = set()
 
@@ -57,9 +58,10 @@ class Summarizer:
             return
         self._logs.add(news)
         known, self._runs = self._runs, {}
-        for run, folders in self._logs.folders_by_run().items():
+        known_folders, self._folders = self._folders, self._logs.folders_by_run()
+        for run, folders in self._folders.items():
             before = metrics = known.get(run)
-            if run not in known or any(folder in news for folder in folders):
+            if folders != known_folders.get(run) or any(folder in news for folder in folders):
                 metrics = self._read(run, folders)
                 if before and metrics and now is not None:
                     self._compare_clocks(run, before.history, metrics.history, now)
@@ -125,8 +127,9 @@ def summarize(
         ValueError: If it names a file that holds no events, or a total is below 1.
 
     Example:
-        >>> for run in summarize("logs"):  # doctest: +SKIP
-        ...     print(run.run, run.state, run.completed_epochs, run.eta_seconds)
+        >>> for run in summarize("logs"):
+        ...     print(run.run, run.state, run.eta_seconds)
+        run1 finished 0.0
     """
     summarizer = Summarizer(epochs, steps, epoch_tag)
     scalars = read_scalars(path, progress=progress, storage_options=storage_options)

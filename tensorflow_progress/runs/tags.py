@@ -11,6 +11,8 @@ from .run_logs import LogFile, RunLog
 EPOCH_TAG = re.compile(r"epoch_(.+)", re.DOTALL)
 BATCH_TAG = re.compile(r"batch_(.+)", re.DOTALL)
 EVALUATION_TAG = re.compile(r"evaluation_(.+)_vs_iterations(/\d+)?", re.DOTALL)
+# The tags whose value is the epoch: Lightning's and Hugging Face's.
+COUNTER_TAGS = ("epoch", "train/epoch")
 
 
 def parts_by_metric(log: RunLog, name_of: Callable[[str], str | None]) -> dict[str, list[Part]]:

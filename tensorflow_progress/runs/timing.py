@@ -13,7 +13,7 @@ from .points import Floats
 # A silence within one attempt is a pause if it is this long, and this many times the usual.
 _PAUSE_SECONDS = 120
 _PAUSE_FACTOR = 5
-_LONGEST_VALIDATION = 4 * 3600  # A longer silence that recurs is a machine that sleeps at night.
+_LONGEST_VALIDATION = 4 * 3600  # A longer gap is downtime even if it recurs, as nights do.
 _HEADER_SECONDS = 5  # A header this close to the first point may have been written with it.
 _PACE_SAMPLES = 60  # More are pooled, so that no Python work is done for each point.
 
@@ -41,7 +41,8 @@ def training_seconds(marks: Marks, first_units: float | None = None, usual: floa
     expected = units * median(seconds[measured] / np.maximum(units[measured], 1))
     seconds = np.where(measured | (seconds >= 0.1 * expected), seconds, expected)
 
-    # A long silence that recurs is work, such as validation; two in a row are a slower pace.
+    # A long gap is a pause, unless it recurs (as validation does) or is next to another long gap
+    # (the pace has slowed).
     recurring = min(_PAUSE_FACTOR * _recurring_gap(seconds), _LONGEST_VALIDATION)
     limit = max(_PAUSE_SECONDS, usual, recurring)
     long = (seconds > limit) & (seconds > _PAUSE_FACTOR * expected)
@@ -51,19 +52,19 @@ def training_seconds(marks: Marks, first_units: float | None = None, usual: floa
 
 
 def _recurring_gap(seconds: Floats) -> float:
-    """The longest of some silences, but for up to three that stand alone."""
+    """The longest gap between points, ignoring up to three outliers."""
     index = max(len(seconds) - 1 - min(max(len(seconds) // 3, 1), 3), 0)
     return float(np.partition(seconds, index)[index])
 
 
 def median(values: NDArray[Any]) -> float:
-    """The lower median, which of two values is never the pause."""
+    """The lower median, so that of two gaps, one of them a pause, it is the other."""
     middle = (len(values) - 1) // 2
     return float(np.partition(values, middle)[middle])
 
 
 def pace(seconds: Floats, units: NDArray[Any]) -> float | None:
-    """What the live bar would make of these samples: the seconds that one more unit takes."""
+    """The seconds that one more unit of work takes, by the live bar's estimator."""
     if len(seconds) > _PACE_SAMPLES:
         groups = np.arange(_PACE_SAMPLES) * len(seconds) // _PACE_SAMPLES
         seconds, units = np.add.reduceat(seconds, groups), np.add.reduceat(units, groups)

@@ -3,6 +3,7 @@ import io
 import json
 import math
 import os
+import re
 import sys
 
 import pytest
@@ -90,9 +91,9 @@ def test_a_failed_export_leaves_the_old_file(logs, tmp_path, monkeypatch):
 
     file = tmp_path / "out.csv"
     file.write_text("old")
-    assert "Cannot write" not in error("export", tmp_path / "missing", "-o", file)
+    assert "nothing was saved" not in error("export", tmp_path / "missing", "-o", file)
     monkeypatch.setitem(export.WRITERS, "csv", fill_the_disk)
-    assert "out.csv: No space left" in error("export", logs, "-o", file)
+    assert re.search("No space left.*out.csv", error("export", logs, "-o", file))
     assert (file.read_text(), sorted(os.listdir(tmp_path))) == ("old", ["logs", "out.csv"])
 
 
@@ -107,6 +108,6 @@ def test_a_link_and_the_mode_of_the_old_file_are_kept(logs, tmp_path):
 
 def test_bad_output(logs, tmp_path, monkeypatch):
     assert "--format" in error("export", logs, "-o", tmp_path / "out.xlsx")
-    assert "Cannot write" in error("export", logs, "-o", tmp_path / "no" / "out.csv")
+    assert "Is a directory" in error("export", logs, "-o", logs, "-f", "csv")
     monkeypatch.setitem(sys.modules, "pyarrow", None)
     assert "'tensorflow-progress[pandas]'" in error("export", logs, "-o", tmp_path / "a.parquet")

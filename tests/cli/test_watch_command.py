@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import shutil
 
 import click
 import pytest
@@ -127,3 +128,38 @@ def test_only_a_run_with_news_is_summed_up_again(tmp_path):
     after = summarizer.summaries(T0)
     assert [run.completed_epochs for run in after] == [3, 2]
     assert after[1].metrics is before[1].metrics
+
+
+def test_a_renamed_run_changes_its_name_and_a_deleted_one_is_gone(tmp_path):
+    own_fit(tmp_path / "a", until=1)
+
+    def tidy(time):
+        if time == 101:
+            (tmp_path / "a").rename(tmp_path / "b")
+        if time == 102:
+            shutil.rmtree(tmp_path / "b")
+
+    text = output("watch", tmp_path, "--patience", "5s", at=100, on_sleep=tidy)
+    assert (states(text, "a"), states(text, "b")) == (["running"], ["running"])
+    assert "Waiting for a run" in text
+
+
+def test_a_folder_that_is_emptied_for_a_new_run_shows_nothing_of_the_old(tmp_path):
+    own_fit(tmp_path / "a", until=3)
+    reader, summarizer = ScalarReader(tmp_path), Summarizer()
+    summarizer.add(reader.poll())
+    shutil.rmtree(tmp_path / "a" / "validation")
+    summarizer.add(reader.poll())
+    assert list(summarizer.summaries(T0)[0].latest) == ["loss"]
+    shutil.rmtree(tmp_path / "a")
+    own_fit(tmp_path / "a", until=1, began=HOUR)
+    summarizer.add(reader.poll())
+    assert summarizer.summaries(T0) == summarize(tmp_path, now=T0)
+
+
+@pytest.mark.parametrize(("text", "seconds"), [("0.5", 0.5), ("2m", 120)])
+def test_forms_of_an_interval(tmp_path, text, seconds):
+    own_fit(tmp_path, until=1)
+    times = []
+    output("watch", tmp_path, "--interval", text, "--patience", 0, at=144, on_sleep=times.append)
+    assert times[0] == 144 + seconds

@@ -212,7 +212,7 @@ def test_a_hugging_face_run(tmp_path):
         run = only(tmp_path, **total)
         assert (run.state, run.completed_epochs, run.eta_seconds) == ("stalled", 2, approx(120))
     assert durations(run) == approx([200, 200, 80], rel=1e-5)
-    log.add(600, 299, {"train/train_runtime": 600, "train/epoch": 2.99})
+    log.add(600, 299, {"train/train_runtime": 600, "train/train_loss": 1, "train/epoch": 2.99})
     assert (only(tmp_path).state, only(tmp_path).completed_epochs) == ("finished", 3)
     assert only(tmp_path, epochs=9).state == "stopped early"
 

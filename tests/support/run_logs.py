@@ -34,10 +34,10 @@ class Log:
             event.summary.value.add(tag=tag, simple_value=value)
         return self._write(event)
 
-    def record(self, time, step, record):
+    def record(self, time, step, record, tag=run_record.RUN_TAG):
         text = record if isinstance(record, str) else run_record.encode(record)
         event = Event(wall_time=T0 + time, step=step)
-        value = event.summary.value.add(tag=run_record.RUN_TAG)
+        value = event.summary.value.add(tag=tag)
         value.metadata.plugin_data.plugin_name = "text"
         value.tensor.dtype = 7
         value.tensor.string_val.append(text.encode())
