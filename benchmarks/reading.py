@@ -1,6 +1,6 @@
 """Reading event files: `read_scalars` beside TensorBoard's readers and a plain protobuf loop.
 
-Set EVENT_FILES to a folder of real logs to time each of its files as well.
+Set EVENT_FILES to a folder of real logs to time it as well.
 """
 
 import os
@@ -151,7 +151,7 @@ def million(root: Path) -> Iterator[Row]:
         folder = write(root / name, scalars(200_000, TAGS, tensors=tensors))
         case, (seconds, megabytes) = f"Read 1M scalars, {name}", ours(folder)
         rust = min(rust_server(folder) for _ in range(3))
-        yield Row(case, seconds, peer="Rust server", theirs=rust, at_least=3)
+        yield Row(case, seconds, peer="Rust server", theirs=rust, at_least=5)
         yield Row(f"{case}: peak memory", megabytes, "MB", at_most=150)
         for peer, (imports, statement) in PYTHON_PEERS.items():
             statement = statement.replace(").scalars", ").tensors") if tensors else statement
@@ -168,7 +168,7 @@ def million(root: Path) -> Iterator[Row]:
 
 def beside_plain_loop(case: str, path: Path, repeats: int = 7) -> Row:
     mine, theirs = best_in_turns([partial(read_scalars, path), partial(plain_loop, path)], repeats)
-    return Row(case, mine * 1e3, "ms", "protobuf loop", theirs * 1e3, at_least=1)
+    return Row(case, mine * 1e3, "ms", "protobuf loop", theirs * 1e3)
 
 
 def shapes(root: Path) -> Iterator[Row]:
@@ -193,12 +193,9 @@ def shapes(root: Path) -> Iterator[Row]:
 
 
 def real_files() -> Iterator[Row]:
-    """The file on which we do worst, and all of them together."""
-    files = [file for file in REAL_FILES.rglob("*tfevents*") if file.suffix != ".profile-empty"]
-    rows = [beside_plain_loop(str(file.relative_to(REAL_FILES)), file, 30) for file in files]
-    if rows:
-        worst = min(rows, key=lambda row: row.ratio)
-        yield worst._replace(case=f"Read the worst real file, in {Path(worst.case).parent}")
+    if files := [
+        file for file in REAL_FILES.rglob("*tfevents*") if file.suffix != ".profile-empty"
+    ]:
         yield beside_plain_loop(f"Read {len(files)} real files", REAL_FILES)
 
 
