@@ -17,7 +17,7 @@ from .core.values import frozen
 from .engine.engine import Engine
 from .reporters.event_log import DEFAULT_EVERY
 from .reporters.settings import DisplaySettings
-from .runtime.sigterm import guard
+from .runtime import sigterm
 
 _T = TypeVar("_T")
 _Count = int | Integral
@@ -217,7 +217,7 @@ class Monitor:
 
     def _active(self) -> Engine:
         if self._engine is None or not self._engine.running:
-            guard.wait()
+            sigterm.unregister(print)
             raise RuntimeError("Use the Monitor inside `with Monitor(...) as monitor:`.")
         return self._engine
 

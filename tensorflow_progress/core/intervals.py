@@ -3,12 +3,16 @@
 import math
 import re
 import reprlib
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Literal, NamedTuple
 
 INT32_MAX = 2**31 - 1
 _GRAMMAR = re.compile(r"([1-9][0-9]{0,9})([smh]?)")
-_SECONDS = {"s": 1, "m": 60, "h": 3600}
+_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+_AMOUNT = r"([0-9]{1,10}(?:\.[0-9]{0,9})?|\.[0-9]{1,9})"
+_UNITS = re.compile("".join(f"(?:{_AMOUNT} ?{unit} ?)?" for unit in _SECONDS))
+# Slurm's forms with a day or three fields. "4:30" could be hours or minutes, and is refused.
+_CLOCK = re.compile(r"(?:([0-9]{1,5})-|(?=.*:.*:))([0-9]{1,5})(?::([0-5][0-9])(?::([0-5][0-9]))?)?")
 
 
 class Interval(NamedTuple):
@@ -41,12 +45,41 @@ def parse_interval(value: object, name: str) -> Interval:
     )
 
 
+def parse_duration(value: object, name: str) -> float:
+    """Seconds, from a number of them or from "0.5s", "1h30m", "2d", "04:00:00" or "1-12:00:00".
+
+    Raises:
+        ValueError: For anything else, or a time that is not positive. The message calls it `name`.
+    """
+    seconds = 0.0
+    if isinstance(value, str):
+        text = value.strip().lower()
+        if match := _UNITS.fullmatch(text) or _CLOCK.fullmatch(text):
+            parts = zip(match.groups("0"), _SECONDS.values(), strict=True)
+            seconds = sum(float(amount) * unit for amount, unit in parts)
+    elif isinstance(value, Real) and not isinstance(value, bool) and value < 1e100:
+        seconds = float(value)
+    if not seconds > 0:
+        raise ValueError(
+            f'{name} must be a positive number of seconds, or a time such as "90s", "1h30m", "2d", '
+            f'"04:00:00" or "1-12:00:00"; got {reprlib.repr(value)}.'
+        )
+    return seconds
+
+
 def check_positive_integer(value: object, name: str) -> None:
     """Checks that `value` is a Python or NumPy integer of at least 1.
+
+    Args:
+        value: What to check.
+        name: What the error calls it.
 
     Raises:
         TypeError: If it has another type, `bool` included.
         ValueError: If it is below 1.
+
+    Example:
+        >>> check_positive_integer(100, "train_steps")
     """
     if isinstance(value, bool) or not isinstance(value, Integral):
         raise TypeError(

@@ -12,7 +12,7 @@ from ..core.tracker import Tracker
 from ..core.values import plain
 from ..core.window import Window
 from ..reporters.protocol import Reporter
-from ..runtime.sigterm import guard
+from ..runtime import sigterm
 from .displays import Display, Displays
 from .journal import EveryStep, Journal, LatestSteps
 from .locks import fork_safe_lock
@@ -92,7 +92,7 @@ class Engine:
     def add(self, reporters: Sequence[Reporter]) -> None:
         """Takes on more displays, before the first step."""
         if self._ticker and any(reporter.every.value < math.inf for reporter in reporters):
-            guard.add(self._terminate)
+            sigterm.register(self._terminate, announce=True)
         with self._lock:
             added = self._displays.add(reporters, self.clock())
             if self._raw_metrics or self._displays.any_records:
@@ -255,7 +255,7 @@ class Engine:
                 self._fate = lambda: None  # Lets go of the loop's frame, and so of its data.
         if self._ticker:
             self._ticker.stop()
-            guard.discard(self._terminate)
+            sigterm.unregister(self._terminate)
 
     def abandon(self) -> None:
         """Ends a run whose loop will not call `finish`."""

@@ -2,9 +2,12 @@
 
 import contextlib
 import sys
+import threading
 from typing import TextIO
 
 from ..core.formatting import encodable, printable
+
+_MESSAGE_SECONDS = 0.25
 
 
 def writable(text: str, stream: TextIO) -> str:
@@ -17,8 +20,23 @@ def write_text(stream: TextIO, text: str) -> None:
     stream.flush()
 
 
+def say(text: str) -> None:
+    """Tells the user something on stderr, which may be closed, or stuck and never return."""
+    stream, line = sys.stderr, f"tensorflow_progress: {printable(text)}\n"
+
+    def write() -> None:
+        with contextlib.suppress(Exception):
+            write_text(stream, line)
+
+    thread = threading.Thread(target=write, name="tensorflow_progress message", daemon=True)
+    try:
+        thread.start()
+    except RuntimeError:  # Python is exiting.
+        write()
+    else:
+        thread.join(_MESSAGE_SECONDS)
+
+
 def say_failure(what: str, error: BaseException) -> None:
-    """Tells the user that a display or log has failed. Stderr may be what failed."""
-    cause = printable(f"{type(error).__name__}: {error}")
-    with contextlib.suppress(Exception):
-        write_text(sys.stderr, f"tensorflow_progress: {what} failed; the run goes on. {cause}\n")
+    """Tells the user that a display or log has failed."""
+    say(f"{what} failed; the run goes on. {type(error).__name__}: {error}")

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tensorflow_progress.core.intervals import Interval, Trigger, parse_interval
+from tensorflow_progress.core.intervals import Interval, Trigger, parse_duration, parse_interval
 
 
 @pytest.mark.parametrize(
@@ -31,3 +31,27 @@ def test_a_count_fires_once_for_each_jump_over_a_multiple(every, jumps):
 def test_a_time_does_not_catch_up_after_a_long_wait():
     trigger = Trigger(Interval(10, "seconds"), 0, 0)
     assert [trigger.fires(0, now) for now in (9, 100, 101, 110)] == [False, True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("text", "seconds"),
+    [
+        (90, 90),
+        ("0.1s", 0.1),
+        (" 1H 30M ", 5400),
+        ("1.5h", 5400),
+        ("2d", 172_800),
+        ("04:00:00", 14_400),
+        ("100:00:30", 360_030),
+        ("1-12:00:00", 129_600),
+        ("1-12", 129_600),
+    ],
+)
+def test_durations_as_people_and_slurm_write_them(text, seconds):
+    assert parse_duration(text, "limit") == seconds
+
+
+@pytest.mark.parametrize("text", ["", "100", "4:30", "30m1h", "0s", -1, True, float("nan"), None])
+def test_an_ambiguous_or_empty_duration_is_refused(text):
+    with pytest.raises(ValueError, match="limit must be"):
+        parse_duration(text, "limit")

@@ -1,5 +1,6 @@
 """SIGTERM, each time in a process of its own."""
 
+import os
 import signal
 import textwrap
 
@@ -173,26 +174,73 @@ def test_a_writer_that_cannot_be_flushed_is_named_and_the_others_are_flushed(run
     assert read_scalars(tmp_path)["."]["x"].steps.tolist() == [0, 2]
 
 
-def test_nothing_is_left_after_a_writer(run):
+def test_the_programs_faulthandler_registration_is_left_alone(run):
     ended = run("""
-        before = threading.active_count(), len(os.listdir("/dev/fd"))
-        with EventWriter(sys.argv[1]) as writer:
-            writer.add_scalar("x", 0, 0)
-        assert (threading.active_count(), len(os.listdir("/dev/fd"))) == before
-        assert sigterm._kills_at_once()
+        import faulthandler
+        faulthandler.register(signal.SIGTERM)
+        with monitored(bar=False):
+            terminate()
+        terminate()
+    """)
+    assert (ended.returncode, ended.stderr.count("in terminate")) == (0, 2)
+
+
+def test_a_handler_that_calls_the_one_it_replaced_decides_for_itself(run):
+    ended = run("""
+        with monitored(bar=False):
+            ours = signal.signal(signal.SIGTERM, lambda *arguments: ours(*arguments))
+            terminate()
     """)
     assert (ended.returncode, ended.stderr) == (0, "")
 
 
-def test_ctrl_c_as_a_writer_starts_its_thread_leaves_no_handler(run):
+def test_no_handler_is_set_from_a_thread_or_over_a_wakeup_descriptor(run):
     ended = run("""
-        from tensorflow_progress.events.writer.shutdown import Helper
+        def check():
+            with monitored(bar=False):
+                print(sigterm.kills_at_once())
 
-        writer = EventWriter(sys.argv[1])
-        Helper.start = lambda _: signal.raise_signal(signal.SIGINT)
-        try:
-            writer.add_scalar("x", 0, 0)
-        except KeyboardInterrupt:
-            print(sigterm._kills_at_once())
+        (thread := threading.Thread(target=check)).start()
+        thread.join()
+        os.set_blocking(theirs := os.pipe()[1], False)
+        signal.set_wakeup_fd(theirs)
+        check()
+        print(signal.set_wakeup_fd(-1) == theirs)
     """)
-    assert (ended.stdout, ended.stderr) == ("True\n", "")
+    assert (ended.stdout.split(), ended.stderr) == (["True"] * 3, "")
+
+
+def test_no_crash_and_no_missed_signal_while_threads_and_runs_start_and_end(run):
+    tries = int(os.environ.get("SIGTERM_TRIES", 60))
+    ended = run(f"""
+        import collections, random, time
+
+        def churn():
+            while True:
+                (thread := threading.Thread(target=int)).start()
+                thread.join()
+
+        def train(steps):
+            for _ in range(3):
+                threading.Thread(target=churn, daemon=True).start()
+            os.write(tell, b".")
+            end = time.monotonic() + 30
+            while time.monotonic() < end:
+                with monitored(bar=False) as monitor:
+                    for _ in monitor.iterate(range(steps)):
+                        monitor.step(loss=1.0)
+
+        random.seed(0)
+        (ready, tell), statuses = os.pipe(), collections.Counter()
+        for number in range({tries}):
+            if not (child := os.fork()):
+                sys.argv[1] += f"/{{number}}"
+                train(random.Random(number).choice([1, 10**9]))
+                os._exit(0)
+            os.read(ready, 1)
+            time.sleep(random.uniform(0, 0.03))
+            os.kill(child, signal.SIGTERM)
+            statuses[os.waitstatus_to_exitcode(os.wait()[1])] += 1
+        print(dict(statuses))
+    """)
+    assert ended.stdout == f"{{-15: {tries}}}\n" and "Traceback" not in ended.stderr

@@ -14,7 +14,7 @@ import weakref
 from functools import partial
 from queue import Empty, SimpleQueue
 
-from ...runtime.sigterm import guard
+from ...runtime import sigterm
 from . import shutdown
 from .backlog import Backlog
 
@@ -105,13 +105,13 @@ class Spool:
             try:
                 self._run()
             finally:
-                guard.discard(rescue)
+                sigterm.unregister(rescue)
 
         try:
-            guard.add(rescue, is_run=False)
+            sigterm.register(rescue)
             shutdown.Helper(target=run, name="EventWriter", daemon=False).start()
         except BaseException as error:
-            guard.discard(rescue)
+            sigterm.unregister(rescue)
             if isinstance(error, RuntimeError | OSError):  # No more threads or pipes are to be had.
                 return False
             raise

@@ -1,9 +1,7 @@
 """The periodic report: what it says and when. `report_text` words it."""
 
-import contextlib
 import logging
 import math
-import reprlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -14,7 +12,7 @@ from ...core.formatting import (
     format_share,
     printable,
 )
-from ...core.intervals import Interval, parse_interval
+from ...core.intervals import Interval, parse_duration
 from ...core.progress import Progress
 from ...core.steps import Steps
 from ...core.values import plain
@@ -26,22 +24,8 @@ DEFAULT_LOGGER = "tensorflow_progress"
 
 
 def parse_time_limit(value: float | str | None) -> float | None:
-    """Seconds, from a number of them or a time such as "4h".
-
-    Raises:
-        ValueError: For anything else.
-    """
-    if value is None:
-        return None
-    if not isinstance(value, str | bool) and 0 < value < math.inf:
-        return float(value)
-    with contextlib.suppress(ValueError):
-        if (interval := parse_interval(value, "time_limit")).unit == "seconds":
-            return interval.value
-    raise ValueError(
-        "time_limit must be a positive number of seconds, or a time written <N>s, <N>m or <N>h "
-        f'such as "90m"; got {reprlib.repr(value)}.'
-    )
+    """Seconds, as `parse_duration` reads them, or `None` for no limit."""
+    return None if value is None else parse_duration(value, "time_limit")
 
 
 class ReportReporter(Reporter):

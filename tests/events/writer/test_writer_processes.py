@@ -157,11 +157,9 @@ def test_kill_9_at_100_random_moments_leaves_all_that_was_flushed(tmp_path):
 def test_a_signal_handler_may_close_the_writer_while_its_thread_is_being_started(tmp_path):
     script = """
         import signal
-        from tensorflow_progress.runtime.sigterm import guard
         writer = EventWriter(sys.argv[1])
         signal.signal(signal.SIGINT, lambda *_: (writer.add_scalar("x", 0, 0), writer.close()))
-        with guard._lock:  # As in the first `add_scalar`.
-            signal.raise_signal(signal.SIGINT)
+        signal.raise_signal(signal.SIGINT)
     """
     assert python(script, tmp_path).stderr == ""
     assert steps_by_file(tmp_path) == [[0]]
