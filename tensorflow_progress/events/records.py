@@ -57,3 +57,13 @@ def header(length: int) -> bytes:
 def frame(payload: bytes) -> bytes:
     """The record that holds `payload`."""
     return header(len(payload)) + payload + struct.pack("<I", mask(crc32c(payload)))
+
+
+def last_boundary(records: bytes | bytearray, offset: int) -> int:
+    """The last place up to `offset` where one of some sound `records` starts or ends."""
+    start = 0
+    while (
+        end := start + OVERHEAD + int.from_bytes(records[start : start + 8], "little")
+    ) <= offset:
+        start = end
+    return start

@@ -8,8 +8,9 @@ import pytest
 
 from tensorflow_progress import EventWriter, Monitor, ScalarReader, read_scalars, summarize
 from tensorflow_progress.events.reader.results import DamagedFileWarning
-from tensorflow_progress.events.writer.sinks import ObjectSink
+from tensorflow_progress.events.writer import object_sink
 from tests.support.event_files import HEADER, losses, python, wait_until
+from tests.support.s3 import ignore_aws_settings
 
 s3fs = pytest.importorskip("s3fs")
 moto_server = pytest.importorskip("moto.server")
@@ -20,12 +21,7 @@ _buckets = itertools.count()
 def options():
     server = moto_server.ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith("AWS_")]:
-            patch.delenv(name)
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        patch.setenv("AWS_CONFIG_FILE", os.devnull)
-        patch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
-        patch.setenv("no_proxy", "127.0.0.1")
+        ignore_aws_settings(patch)
         server.start()
         endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
         yield {"key": "dummy", "secret": "dummy", "endpoint_url": endpoint}
@@ -48,7 +44,8 @@ def steps(result, run="."):
     return result[run]["loss"].steps.tolist() if result else []
 
 
-def test_a_live_run_shows_up_unasked_and_is_read_as_it_grows(bucket, options):
+def test_a_live_run_shows_up_unasked_and_is_read_as_it_grows(bucket, options, monkeypatch):
+    monkeypatch.setattr(object_sink.ObjectSink, "interval", 0.01)
     reader = ScalarReader(bucket, storage_options=options)
     assert not reader.poll()
     with EventWriter(f"{bucket}/my run [1]", flush_seconds=0.01, storage_options=options) as writer:
@@ -59,7 +56,8 @@ def test_a_live_run_shows_up_unasked_and_is_read_as_it_grows(bucket, options):
 
 
 def test_a_long_run_goes_on_in_new_objects(bucket, options, s3, monkeypatch):
-    monkeypatch.setattr(ObjectSink, "FULL", 500)
+    monkeypatch.setattr(object_sink, "FULL_BYTES", 500)
+    monkeypatch.setattr(object_sink.ObjectSink, "interval", 0)
     reader, seen = ScalarReader(bucket, storage_options=options), []
     with EventWriter(bucket, storage_options=options) as writer:
         for start in range(0, 60, 10):
@@ -127,6 +125,8 @@ def test_an_outage_is_raised_and_loses_nothing(bucket, options, s3):
 
 @pytest.mark.skipif(os.name != "posix", reason="needs fork")
 def test_exit_and_fork_with_a_writer_left_open(bucket, options):
+    # A host name has to be looked up, which the driver does in a thread pool.
+    options = {**options, "endpoint_url": options["endpoint_url"].replace("127.0.0.1", "localhost")}
     script = f"""
         import multiprocessing
         writer = EventWriter({bucket!r}, flush_seconds=3600, storage_options={options!r})
@@ -137,5 +137,5 @@ def test_exit_and_fork_with_a_writer_left_open(bucket, options):
         child.join()
     """
     done = python(script)
-    assert "not written" not in done.stderr
+    assert "tensorflow_progress:" not in done.stderr
     assert steps(read_scalars(bucket, storage_options=options)) == [1, 2]

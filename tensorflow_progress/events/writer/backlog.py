@@ -1,31 +1,42 @@
 """What a writer has been given and has not yet stored."""
 
 import itertools
-from collections.abc import Callable
+import threading
+from collections.abc import Iterator
 
 from .encoding import ROW, encode_tag, records_of
-from .sinks import Sink
+from .sink import Sink
 
 #: About so many bytes of records are encoded and written at a time.
-_BATCH = 4 << 20
+_BATCH_BYTES = 4 << 20
+_MAX_RUN_RECORD_BYTES = 64 << 10
 
 
 class Backlog:
-    """Any thread may add to `rows`, each time in one call. One thread at a time may `write`."""
+    """Points that wait as rows, and the batch of encoded records that is being stored.
 
-    def __init__(self, open_sink: Callable[[], Sink]) -> None:
-        self._open_sink = open_sink
-        self._sink: Sink | None = open_sink()
-        self.path = self._sink.path
-        self.rows = bytearray()
+    Any thread may add to `rows`, each time in one call. One thread at a time may `write`. Another
+    may `take_unsent` meanwhile, since a write can hang.
+    """
+
+    def __init__(self) -> None:
         self._numbers = itertools.count(1)
         self._tags: dict[int, bytes] = {}
         self._longest_tag = 0
-        self._ready: dict[int, bytes] = {}
-        self._encoded = bytearray()
+        self.reset()
+
+    def reset(self) -> None:
+        """Forgets all but the tags, as a forked child must."""
+        self.rows = bytearray()
+        self._batch = bytearray()
+        #: Texts, which are encoded when they are added, by the number that their rows have.
+        self._texts: dict[int, bytes] = {}
+        self._run_records: dict[int, bytes] = {}
+        #: Held to take rows or the batch, and never during I/O.
+        self._taking = threading.RLock()
 
     def __bool__(self) -> bool:
-        return bool(self.rows or self._encoded)
+        return bool(self.rows or self._batch)
 
     def add_tag(self, tag: str) -> int:
         """The number that stands for `tag` in a row."""
@@ -34,34 +45,59 @@ class Backlog:
         self._longest_tag = max(self._longest_tag, len(self._tags[number]))
         return number
 
-    def rows_for(self, record: bytes) -> bytes:
-        """Rows that keep the place of a ready-made record, and take as much room as it does."""
+    def rows_for(self, record: bytes, *, is_run_record: bool) -> bytes:
+        """Rows that keep the place of an encoded text, and take as much room as it does."""
         number = -next(self._numbers)
-        self._ready[number] = record
+        self._texts[number] = record
+        if is_run_record:
+            self._run_records[number] = record
         return ROW.pack(number, 0, 0, 0) * (len(record) // ROW.size + 1)
 
-    def write(self) -> None:
+    def write(self, sink: Sink) -> None:
         """Stores what it holds now. If that fails, it keeps what is not stored."""
+        for batch in self._batches():
+            sink.write(batch)
+            self._batch = bytearray()
+            for number in [one for one in list(self._run_records) if one not in self._texts]:
+                record = self._run_records.pop(number)
+                if len(sink.run_records) + len(record) <= _MAX_RUN_RECORD_BYTES:
+                    sink.run_records += record
+
+    def take_unsent(self, sink: Sink) -> Iterator[bytearray]:
+        """Removes and yields the records that `sink` is not known to have stored."""
         left = len(self.rows)
-        self._store_encoded()
-        while left:
-            while left and len(self._encoded) < _BATCH // 2:
-                size = min(left, _BATCH // (self._longest_tag + 48) * ROW.size)
-                self._encoded += records_of(self.rows[:size], self._tags, self._ready)
-                del self.rows[:size]
-                left -= size
-            self._store_encoded()
+        while True:
+            # At exit, Python may have stopped the writing thread while it held the lock.
+            if not self._taking.acquire(timeout=1):
+                raise TimeoutError("The writer's thread has stopped")
+            try:
+                left -= self._fill_batch(left)
+                batch, self._batch = self._batch, bytearray()
+            finally:
+                self._taking.release()
+            if not batch:
+                return
+            yield sink.unsent(batch)
 
-    def _store_encoded(self) -> None:
-        if self._encoded:
-            if self._sink is None:
-                self._sink = self._open_sink()
-                self.path = self._sink.path
-            self._sink.write(self._encoded)
+    def _batches(self) -> Iterator[bytearray]:
+        """Batches up to the rows that are there now, so that a busy caller cannot prolong this."""
+        left = len(self.rows)
+        while True:
+            with self._taking:
+                left -= self._fill_batch(left)
+                batch = self._batch
+            if not batch:
+                return
+            yield batch
 
-    def drop(self) -> None:
-        """Forgets what it holds and closes the file. A later `write` opens another."""
-        sink, self._sink = self._sink, None
-        self.rows, self._encoded, self._ready = bytearray(), bytearray(), {}
-        if sink is not None:
-            sink.close()
+    def _fill_batch(self, most: int) -> int:
+        """Encodes up to `most` bytes of rows, unless a batch is waiting. Returns how many."""
+        if self._batch:
+            return 0
+        most, taken = min(most, len(self.rows)), 0
+        while taken < most and len(self._batch) < _BATCH_BYTES // 2:
+            size = min(most - taken, _BATCH_BYTES // (self._longest_tag + 48) * ROW.size)
+            self._batch += records_of(self.rows[:size], self._tags, self._texts)
+            del self.rows[:size]
+            taken += size
+        return taken

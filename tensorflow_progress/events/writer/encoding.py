@@ -83,6 +83,12 @@ def records_of(rows: bytearray, tags: Mapping[int, bytes], ready: dict[int, byte
     return bytearray().join([*parts, data[start:]])
 
 
+def finish_imports() -> None:
+    """Has NumPy import what it loads only on first use, which it cannot once Python is exiting."""
+    rows = bytearray(ROW.pack(1, 0, 0, 0) + ROW.pack(-1, 0, 0, 0))
+    records_of(rows, {1: encode_tag("tag")}, {})
+
+
 def _scalar_records(points: NDArray[Any], tags: Mapping[int, bytes]) -> tuple[bytearray, Offsets]:
     """The records, and where each starts and then the last one ends."""
     steps = points["step"].astype(np.uint64)

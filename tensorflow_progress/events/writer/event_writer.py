@@ -1,7 +1,8 @@
 """Writes TensorBoard event files, without making the caller wait for the disk."""
 
 import struct
-from collections.abc import Mapping
+import weakref
+from collections.abc import Callable, Mapping
 from functools import partial
 from time import time
 from typing import Any
@@ -10,12 +11,16 @@ import numpy as np
 from typeguard import typechecked
 
 from ...core.formatting import encodable
-from ...runtime.storage import PathOrUrl, locate
+from ...runtime.storage import LocalStore, PathOrUrl, locate
+from .. import run_record
+from . import ending, spool
 from .arguments import PLAIN_TYPES, as_column, as_real, as_step
-from .backlog import Backlog
+from .delivery import Outage
 from .encoding import ROW, ROW_DTYPE, text_record
-from .sinks import open_sink
-from .spool import CAPACITY, Spool
+from .file_sink import FileSink
+from .object_sink import ObjectSink
+from .sink import Sink
+from .spool import Spool
 
 MAX_TAG_BYTES = 1 << 16
 MAX_TEXT_LENGTH = 1 << 24
@@ -28,16 +33,19 @@ _NOT_PLAIN = (KeyError, TypeError, struct.error)
 class EventWriter:
     """Writes scalars and text to a new event file in `log_dir`.
 
-    Calls only fill a buffer. A background thread writes it within `flush_seconds`, and at `flush`,
-    `close` and interpreter exit. When half a million points are waiting, calls wait too. A failed
-    write is raised by the next `add_` call, which adds nothing; what was buffered is tried again.
-    Threads may share a writer, and a forked child that uses it gets a file of its own.
+    Calls only fill a buffer. A background thread writes it within `longest_delay`, and at `flush`,
+    `close` and interpreter exit. What cannot be written is kept and retried, with a message on
+    stderr. Threads may share a writer, and a forked child that uses it gets a file of its own.
 
     Args:
         log_dir: A folder, created if need be, or an fsspec URL.
-        flush_seconds: How long a point may wait in the buffer.
+        flush_seconds: How long a point may wait in the buffer. For a URL, at least 10 is used.
         storage_options: Arguments for the fsspec file system of a URL.
-        drop_when_full: Whether `add_` calls drop points instead of waiting or raising.
+        drop_when_full: What happens while half a million points are waiting. By default, `add_`
+            calls wait for a write, and raise if it fails. If true, they never wait or raise for
+            I/O, and drop new points: first those of `add_series`, then scalars, and texts last.
+        alongside: A writer of the same run, such as `train` for `validation`. This one then opens
+            its file in the background, shares that one's messages, and is closed with it.
 
     Raises:
         OSError: `log_dir` cannot be written to.
@@ -55,20 +63,40 @@ class EventWriter:
         flush_seconds: float = 1.0,
         storage_options: Mapping[str, Any] | None = None,
         drop_when_full: bool = False,
+        alongside: "EventWriter | None" = None,
     ) -> None:
         if not 0 < flush_seconds <= 86400:
             raise ValueError(f"flush_seconds must be above 0 and at most a day: {flush_seconds!r}")
-        # A forked child cannot share its parent's connection, so it locates the folder again.
-        root = locate(log_dir, storage_options).root
-        self._backlog = Backlog(partial(open_sink, root, storage_options))
-        self._spool = Spool(self._backlog, flush_seconds)
-        self._put = self._put_or_drop if drop_when_full else self._spool.put
+        store = locate(log_dir, storage_options)
+        # A forked child cannot share its parent's file or connection, so it makes another sink.
+        make_sink: Callable[[], Sink] = (
+            partial(FileSink, store.root)
+            if isinstance(store, LocalStore)
+            else partial(ObjectSink, store.root, storage_options)
+        )
+        outage = alongside._spool.delivery.outage if alongside else Outage()
+        self._spool: Spool = Spool(make_sink, flush_seconds, drop_when_full, outage)
+        self._backlog = self._spool.backlog
+        self._flush_seconds = flush_seconds
         self._tags: dict[str, int] = {}
+        self._closes: list[Spool] = [self._spool]
+        if alongside:
+            alongside._closes.append(self._spool)
+        else:
+            self._spool.delivery.sink.open()
+        # The exit hooks see to writers that are still in use by then.
+        weakref.finalize(self, self._spool.release).atexit = False
+        ending.attend(self._spool)
 
     @property
     def path(self) -> str:
-        """The path or URL of the first event file that this process wrote."""
-        return self._backlog.path
+        """The path of the event file, or the URL of the first object; `log_dir` until it exists."""
+        return self._spool.delivery.sink.path
+
+    @property
+    def longest_delay(self) -> float:
+        """The most seconds that a point waits for its write to start, while writes succeed."""
+        return max(self._flush_seconds, self._spool.delivery.sink.interval)
 
     def add_scalar(self, tag: str, value: Any, step: Any, wall_time: float | None = None) -> None:
         """Adds one point. It is stored as float32, the one type that every reader takes.
@@ -114,9 +142,11 @@ class EventWriter:
         rows = np.empty(len(values), ROW_DTYPE)
         rows["tag"], rows["step"] = number, steps
         rows["wall_time"], rows["value"] = wall_times, values
-        most = CAPACITY // ROW.size
+        most = (
+            spool.CAPACITY // 8 // ROW.size + 1
+        )  # So that a call cannot overfill the buffer much.
         for start in range(0, len(rows) or 1, most):
-            self._put(rows[start : start + most].tobytes())
+            self._put(rows[start : start + most].tobytes(), spool.SERIES_LIMIT)
 
     def add_text(self, tag: str, text: str, step: Any, wall_time: float | None = None) -> None:
         """Adds a summary for TensorBoard's text plugin, which shows it as Markdown."""
@@ -127,19 +157,42 @@ class EventWriter:
             raise ValueError(f"The text of {tag!r} is over {MAX_TEXT_LENGTH:,} characters long")
         wall_time = time() if wall_time is None else as_real(wall_time, "wall_time")
         record = text_record(encodable(tag), text, as_step(step), wall_time)
-        self._put(b"")  # If this raises, the record is not left behind in the backlog.
-        self._put(self._backlog.rows_for(record))
+        if self._spool.make_room(ROW.size, spool.TEXT_LIMIT):
+            is_run_record = tag.startswith(run_record.PREFIX)
+            self._backlog.rows.extend(self._backlog.rows_for(record, is_run_record=is_run_record))
+            if not self._spool.is_attended:
+                ending.attend(self._spool)
 
-    def flush(self, *, wait: bool = True) -> None:
-        """Writes everything added so far; unless `wait` is false, before it returns."""
+    def flush(self, wait: bool = True) -> None:
+        """Writes everything added so far.
+
+        Args:
+            wait: If false, returns at once, and the write starts as soon as the store allows.
+
+        Raises:
+            OSError: It waited, and the write failed. The points are kept and retried.
+        """
         if wait:
             self._spool.flush()
         else:
             self._spool.hurry()
 
-    def close(self) -> None:
-        """Flushes, closes the file and ends the thread. A second call does nothing."""
-        self._spool.flush(close=True)
+    def close(self, timeout: float | None = None) -> None:
+        """Writes the rest, closes the file and ends the thread. A second call does nothing.
+
+        Args:
+            timeout: The seconds to wait and retry; 10 by default. What is unsent by then is saved
+                as an event file in the temporary folder, and a message on stderr says where.
+
+        Raises:
+            OSError: Something was left unsent. It is not raised under `drop_when_full`.
+        """
+        timeout = ending.PATIENCE_SECONDS if timeout is None else timeout
+        if not timeout > 0:
+            raise ValueError(f"timeout must be above 0: {timeout!r}")
+        error = ending.close(self._closes, timeout)
+        if error and not self._spool.drops:
+            raise error
 
     def __enter__(self) -> "EventWriter":
         return self
@@ -147,12 +200,12 @@ class EventWriter:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _put_or_drop(self, rows: bytes) -> None:
-        if len(self._backlog.rows) < CAPACITY:
-            try:
-                self._spool.put(rows)
-            except OSError:  # That of an earlier write, which is raised once.
-                self._put_or_drop(rows)
+    def _put(self, rows: bytes, limit: float = spool.SCALAR_LIMIT) -> None:
+        own, held = self._spool, self._backlog.rows
+        if (own.is_attended and 2 * len(held) < spool.CAPACITY) or own.make_room(len(rows), limit):
+            held.extend(rows)
+            if not own.is_attended:
+                ending.attend(own)
 
     def _row(self, tag: str, value: Any, step: Any, wall_time: Any) -> bytes:
         if type(value) in PLAIN_TYPES:

@@ -1,190 +1,169 @@
-"""The thread that stores a writer's backlog, and how callers deal with it.
+"""The thread that stores a writer's backlog, and how callers hand work to it.
 
-The thread exists only while there is something to write, and an exit or SIGTERM waits for it.
-Callers share no `threading.Condition` with it, since Ctrl-C can leave one held, and a signal
-handler may call in at any moment. They add rows in one step, and ask for the rest through a queue.
+Callers share no `threading.Condition` with the thread, since Ctrl-C can leave one held, and a
+signal handler may call in at any moment. They add rows in one step, and ask for the rest through
+a `SimpleQueue`, which is reentrant.
 """
 
-import logging
-import os
+import contextlib
+import errno
 import sys
 import threading
-import time
-import weakref
-from functools import partial
+from collections.abc import Callable
 from queue import Empty, SimpleQueue
 
-from ...runtime import sigterm
-from . import shutdown
 from .backlog import Backlog
+from .delivery import Delivery, Outage
+from .encoding import ROW
+from .sink import Sink
 
-#: Callers wait while the rows take this many bytes: half a million points.
+#: The buffer is full when the rows take this many bytes: half a million points.
 CAPACITY = 16 << 20
+#: A spool that drops accepts each kind of point up to this multiple of `CAPACITY`.
+SERIES_LIMIT, SCALAR_LIMIT, TEXT_LIMIT = 1.0, 1.5, 2.0
 
-_logger = logging.getLogger("tensorflow_progress")
-_spools: "weakref.WeakSet[Spool]" = weakref.WeakSet()
+#: Gets None once a requested write is done, or else its error.
+Reply = SimpleQueue[Exception | None]
 
 
 class Spool:
-    """Takes rows from any thread, and has them written within `delay` seconds.
+    """Takes rows from any thread, and has a thread of its own deliver them.
 
-    A failed write ends the thread. Its data stays, to be tried again.
+    Attributes:
+        drops: Whether a full buffer drops points instead of making the caller wait.
+        is_closed: Whether points are refused. The thread ends once it has stored the rest.
+        is_used: Whether it was opened or given points in this process, as opposed to inherited.
+        is_attended: Whether rows that are added now are sure to be written with no more ado.
     """
 
-    def __init__(self, backlog: Backlog, delay: float) -> None:
-        self._backlog, self._delay = backlog, delay
-        self._closed = False
-        self._start_afresh()
-        _spools.add(self)
+    def __init__(
+        self, make_sink: Callable[[], Sink], delay: float, drops: bool, outage: Outage
+    ) -> None:
+        self._make_sink, self._delay, self.drops = make_sink, delay, drops
+        self.backlog = Backlog()
+        self.is_closed = False
+        self.reset(outage)
 
-    def _start_afresh(self) -> None:
-        #: Whether to close as well as flush, and where to put the error or None.
-        self._requests: SimpleQueue[tuple[bool, SimpleQueue[Exception | None]]] = SimpleQueue()
-        self._writing = threading.Lock()
-        self._writer: int | None = None
-        #: Whether a thread is sure to see what is added now.
-        self._attended = False
+    def reset(self, outage: Outage) -> None:
+        """Starts over with no rows, file or thread, as a forked child must."""
+        self.backlog.reset()
+        self.delivery = Delivery(self.backlog, self._make_sink(), self._delay, outage)
+        self.is_used = self.is_attended = self.has_ended = False
+        self._is_hurried = self._is_stopped = False
+        #: A `Reply` asks for a write now, and None for one as soon as the sink allows.
+        self._requests: SimpleQueue[Reply | None] = SimpleQueue()
         self._thread: threading.Thread | None = None
-        #: Whether the last write failed, and its error until a caller has had it.
-        self._failed = False
-        self._error: Exception | None = None
+        self._serving, self._writing = threading.Lock(), threading.Lock()
 
-    def put(self, rows: bytes) -> None:
-        """Adds whole rows, or raises what the last write raised. Waits if the buffer is full."""
-        held = self._backlog.rows
-        if not self._attended or len(held) >= CAPACITY:
-            self._make_room()
-        held.extend(rows)
-        if not self._attended:
-            self._refuse_if_closed()
-            if not self._start_thread():
+    def start(self) -> bool:
+        """Starts the thread if there is none. False if Python can run none."""
+        if sys.is_finalizing():
+            return False
+        if self._thread is None:
+            try:
+                # A daemon, so that a hung write cannot keep the process from exiting.
+                threading.Thread(target=self._serve, name="EventWriter", daemon=True).start()
+            except RuntimeError:
+                return False
+        return True
+
+    def make_room(self, size: int, limit: float) -> bool:
+        """Whether to add `size` bytes of rows. Unless it drops, this waits until there is room."""
+        self.refuse_if_closed()
+        if not self.drops:
+            while len(self.backlog.rows) >= CAPACITY:
                 self.flush()
+            return True
+        if len(self.backlog.rows) >= CAPACITY // 2:
+            self.hurry()
+        if len(self.backlog.rows) < limit * CAPACITY:
+            return True
+        self.delivery.outage.drop(self.delivery.sink.folder, size // ROW.size)
+        return False
 
-    def flush(self, close: bool = False) -> None:
-        """Returns once everything put so far is written, or raises why it cannot be."""
-        if self._closed and not self._writing.locked():
-            return
-        reply: SimpleQueue[Exception | None] = SimpleQueue()
-        self._requests.put((close, reply))
-        if not self._attended and not self._start_thread():
-            self._run(threaded=False)
-        # The garbage collector may call in from the writing thread, and Python's last act is to
-        # stop a daemon that is writing. No reply would come.
-        if self._writer == threading.get_ident() or (sys.is_finalizing() and reply.empty()):
-            return
-        error, thread = reply.get(), self._thread
-        if close and thread is not None:
-            thread.join(timeout=1)  # A signal handler's caller may hold the lock that it needs.
-        if error is not None:
-            self._error = None
+    def refuse_if_closed(self) -> None:
+        if self.is_closed:
+            raise ValueError(f"The EventWriter of {self.delivery.sink.path!r} is closed")
+
+    def flush(self) -> None:
+        """Returns once everything added so far is written, or raises why it cannot be."""
+        if not self.is_own_thread() and (error := self.request_write().get()):
             raise error
 
     def hurry(self) -> None:
-        """Has the thread write now rather than after the delay."""
-        if self._backlog and not self._closed:
-            self._requests.put((False, SimpleQueue()))
+        """Has the thread write as soon as the sink allows, rather than after the delay."""
+        if not self._is_hurried:  # The queue must not grow while the thread hangs.
+            self._is_hurried = True
+            self._requests.put(None)
 
-    def _make_room(self) -> None:
-        self._refuse_if_closed()
-        error, self._error = self._error, None
-        if error is not None:
-            raise error
-        while len(self._backlog.rows) >= CAPACITY:
-            self.flush()
+    def request_write(self) -> Reply:
+        """Asks for a write now. Where no thread can run, this call does the write."""
+        reply = Reply()
+        if self.has_ended or not self.is_used:
+            reply.put(None)
+        elif not self.start():
+            reply.put(self._write_without_thread())
+        else:
+            self._requests.put(reply)
+            if self.has_ended:  # The thread may have left without taking the request.
+                reply.put(None)
+        return reply
 
-    def _refuse_if_closed(self) -> None:
-        if self._closed:
-            raise ValueError(f"The EventWriter of {self._backlog.path!r} is closed")
+    def release(self) -> None:
+        """Closes without waiting, as for a writer that was garbage collected."""
+        self.is_closed, self.is_attended = True, False
+        self.hurry()
 
-    def _start_thread(self) -> bool:
-        if shutdown.is_past_threads():
-            return False
-        rescue = partial(_last_flush, self)
+    def stop(self) -> None:
+        """Has the thread end without another write, and waits for that unless it is in one."""
+        self._is_stopped = True
+        self._requests.put(Reply())
+        if self._thread and not self._writing.locked() and not sys.is_finalizing():
+            self._thread.join(timeout=1)
 
-        def run() -> None:
-            try:
-                self._run()
-            finally:
-                sigterm.unregister(rescue)
-
-        try:
-            sigterm.register(rescue)
-            shutdown.Helper(target=run, name="EventWriter", daemon=False).start()
-        except BaseException as error:
-            sigterm.unregister(rescue)
-            if isinstance(error, RuntimeError | OSError):  # No more threads or pipes are to be had.
-                return False
-            raise
-        return True
-
-    def _run(self, threaded: bool = True) -> None:
-        # Whoever fails to get the lock leaves its work to the holder, who looks again on release.
-        while self._writing.acquire(blocking=False):
-            try:
-                self._writer = threading.get_ident()
-                if threaded:
-                    self._thread = threading.current_thread()
-                self._attended = threaded and not self._closed and not shutdown.is_past_threads()
-                self._serve()
-            finally:
-                self._attended, self._writer = False, None
-                self._writing.release()
-            if self._requests.empty() and (self._failed or self._closed or not self._backlog):
-                return
+    def is_own_thread(self) -> bool:
+        """Whether the writing thread is calling, as it can through the garbage collector."""
+        return self._thread is threading.current_thread()
 
     def _serve(self) -> None:
-        """Writes at each request and after each delay, until it is idle or a write fails."""
-        began = time.monotonic()
-        while True:
-            delay = min(self._delay, 1) if shutdown.has_begun() else self._delay
-            wait = max(began + delay - time.monotonic(), 0) if self._attended else 0
+        if not self._serving.acquire(blocking=False):  # Two callers started a thread at once.
+            return
+        self._thread, delivery = threading.current_thread(), self.delivery
+        while not self.has_ended:
             try:
-                close, reply = self._requests.get(timeout=wait)
+                reply = self._requests.get(timeout=delivery.seconds_until_due())
             except Empty:
-                if not self._backlog:
-                    return
-                close, reply = False, SimpleQueue()
-            began = time.monotonic()
-            if close:
-                self._closed, self._attended = True, False
-            reply.put(self._write(close))
-            if not self._attended or shutdown.has_begun():
-                return
+                self._is_hurried = False  # In case Ctrl-C kept the request from being made.
+                self._write(announce=not self.is_closed)  # Whoever closed it has the last word.
+                continue
+            if reply is None:
+                self._is_hurried = False
+                delivery.hurry(urgently=len(self.backlog.rows) >= CAPACITY // 2)
+            else:
+                reply.put(self._write(announce=False))
+        while not self._requests.empty():
+            if reply := self._requests.get():
+                reply.put(None)
 
-    def _write(self, close: bool) -> Exception | None:
+    def _write(self, *, announce: bool) -> Exception | None:
+        if self._is_stopped:
+            with contextlib.suppress(OSError):
+                self.delivery.sink.close()
+            self.has_ended = True
+            return None
+        # Only a write that began after the close is sure to include every row.
+        is_last = self.is_closed
+        if not self._writing.acquire(blocking=False):
+            return OSError(errno.EBUSY, "Another write has not returned")
         try:
-            try:
-                if close or not self._closed:
-                    self._backlog.write()
-            finally:
-                if close:
-                    self._backlog.drop()
-        except Exception as error:
-            self._error, self._failed, self._attended = error, True, False
-            return error
-        self._error, self._failed = None, False
-        return None
+            error = self.delivery.attempt(announce=announce, close=is_last)
+        finally:
+            self._writing.release()
+        self.has_ended = is_last and error is None
+        return error
 
-
-def _after_fork() -> None:
-    """The parent writes what was buffered. The child gets a file of its own, if it writes."""
-    for spool in _spools:
-        spool._start_afresh()
-        spool._backlog.drop()
-
-
-def _last_flush(spool: Spool) -> None:
-    try:
-        spool.flush()
-    except Exception as error:
-        _logger.warning("The last events were not written: %s", error)
-
-
-def _at_exit() -> None:
-    for spool in list(_spools):
-        _last_flush(spool)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork)
-shutdown.register(_at_exit)
+    def _write_without_thread(self) -> Exception | None:
+        if sys.is_finalizing() and self.delivery.sink.needs_threads:
+            self.delivery.error = OSError(errno.ECANCELED, "Python has stopped its threads")
+            return self.delivery.error
+        return self._write(announce=False)

@@ -1,6 +1,5 @@
 import math
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 from pathlib import Path
@@ -12,8 +11,7 @@ from hypothesis import strategies as st
 from typeguard import TypeCheckError
 
 from tensorflow_progress import EventWriter, read_scalars
-from tensorflow_progress.events import writer as writer_module
-from tensorflow_progress.events.writer import spool
+from tensorflow_progress.events.writer import event_writer, spool
 from tests.support.event_files import T0, Event, Summary, events, wait_until
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -79,7 +77,7 @@ def test_calls_of_all_kinds_keep_their_order(writer):
 
 
 def test_wall_times_are_given_or_now(writer, tmp_path, monkeypatch):
-    monkeypatch.setattr(writer_module, "time", lambda: T0)
+    monkeypatch.setattr(event_writer, "time", lambda: T0)
     writer.add_scalar("x", 0, 0)
     writer.add_scalars({"x": 0}, 0)
     writer.add_series("x", [0], [0])
@@ -183,13 +181,12 @@ def test_a_tag_from_an_undecodable_file_name_is_escaped(writer):
     assert written(writer) == [("caf\\udce9", 1, 1)]
 
 
-def test_points_reach_the_file_unasked_and_the_thread_ends_when_idle(tmp_path):
-    before = set(threading.enumerate())
+def test_points_reach_the_file_unasked(tmp_path):
     with EventWriter(tmp_path, flush_seconds=0.01) as writer:
         for count in (1, 2):
             writer.add_scalar("x", 1, 1)
-            wait_until(lambda: set(threading.enumerate()) <= before)
-            assert len(events(writer.path)) == 1 + count
+            wait_until(lambda count=count: len(events(writer.path)) == 1 + count)
+        assert writer.longest_delay == 0.01
 
 
 def test_an_exception_closes_the_writer_and_loses_nothing(tmp_path):

@@ -1,6 +1,8 @@
 """Exits, signals and forks. Each case is a process of its own."""
 
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -59,10 +61,51 @@ def test_a_writer_that_is_used_while_python_tears_down_its_modules(tmp_path):
     assert steps_by_file(tmp_path) == [[0, 1]]
 
 
-def test_a_failure_at_exit_is_said_once(tmp_path):
-    done = python(OPEN + "os.remove(writer.path)", tmp_path)
-    assert done.stderr.startswith("The last events were not written: [Errno 2] The event file was")
-    assert (done.returncode, done.stderr.count("\n")) == (0, 1)
+#: Local writes hang from here on.
+HANG = """
+import tempfile
+from tensorflow_progress.events.writer import ending, file_sink
+tempfile.tempdir = sys.argv[2]
+file_sink.FileSink.write = lambda *_: threading.Event().wait()
+"""
+
+
+@pytest.mark.parametrize(
+    ("end", "status"),
+    [
+        ("ending.PATIENCE_SECONDS = 0.1", 0),
+        ("signal.raise_signal(15); time.sleep(60)", -15),
+        ("threading.Timer(0.1, os.kill, [os.getpid(), 15]).start(); writer.close(60)", -15),
+    ],
+)
+def test_writes_that_hang_hold_up_no_ending_and_their_events_are_saved(tmp_path, end, status):
+    others = """
+others = [EventWriter(sys.argv[1]) for _ in range(3)]
+for step, other in enumerate(others, 1):
+    other.add_scalar("x", 0, step)
+"""
+    done = python(OPEN + HANG + others + end, tmp_path / "logs", tmp_path)
+    assert (done.returncode, done.stderr.count("They are saved in")) == (status, 4)
+    saved = [run["x"].steps.tolist() for run in read_scalars(tmp_path).values() if "x" in run]
+    assert sorted(saved) == [[0], [1], [2], [3]]
+
+
+def test_a_thread_that_outlives_the_main_one_in_a_child_process(tmp_path):
+    script = """
+def late(): threading.main_thread().join(); add()
+def work(): threading.Thread(target=late).start()
+child = multiprocessing.get_context("fork").Process(target=work)
+child.start(); child.join()
+"""
+    assert python(OPEN + script, tmp_path).stderr == ""
+    assert steps_by_file(tmp_path) == [[0], [1]]
+
+
+def test_an_exit_hook_that_runs_after_ours(tmp_path):
+    script = "import atexit, sys\natexit.register(lambda: add())\n"
+    script += "from tensorflow_progress import EventWriter" + OPEN
+    subprocess.run([sys.executable, "-c", script, tmp_path], check=True, timeout=60)
+    assert steps_by_file(tmp_path) == [[0, 1]]
 
 
 @pytest.mark.parametrize(
@@ -77,6 +120,7 @@ def test_a_failure_at_exit_is_said_once(tmp_path):
 def test_a_forked_child_repeats_nothing_and_writes_its_own_file(tmp_path, child, expected):
     assert python(f"{OPEN}{child}\nadd(2)", tmp_path).stderr == ""
     assert steps_by_file(tmp_path) == (expected or [[0, 2], [1]])
+    assert len(os.listdir(tmp_path)) == len(steps_by_file(tmp_path))
 
 
 def test_forks_while_other_threads_write(tmp_path):
@@ -154,12 +198,18 @@ def test_kill_9_at_100_random_moments_leaves_all_that_was_flushed(tmp_path):
         assert run["x"].steps.tolist() == run["x"].values.tolist() == list(range(len(run["x"])))
 
 
-def test_a_signal_handler_may_close_the_writer_while_its_thread_is_being_started(tmp_path):
+def test_a_signal_handler_may_close_the_writer_at_any_moment(tmp_path):
     script = """
-        import signal
-        writer = EventWriter(sys.argv[1])
-        signal.signal(signal.SIGINT, lambda *_: (writer.add_scalar("x", 0, 0), writer.close()))
-        signal.raise_signal(signal.SIGINT)
+        import contextlib, itertools, random, signal
+        random.seed(0)
+        signal.signal(signal.SIGALRM, lambda *_: (writer.add_scalar("y", 0, 0), writer.close()))
+        for run in range(100):
+            writer = EventWriter(f"{sys.argv[1]}/{run}")
+            signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 2e-3))
+            with contextlib.suppress(ValueError):
+                for step in itertools.count():
+                    writer.add_scalar("x", 0, step)
+                    writer.flush()
     """
     assert python(script, tmp_path).stderr == ""
-    assert steps_by_file(tmp_path) == [[0]]
+    assert [len(run["y"]) for run in read_scalars(tmp_path).values()] == [1] * 100
