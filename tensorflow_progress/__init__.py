@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .callbacks.bar import TQDMProgressBar as TQDMProgressBar
     from .callbacks.event_summary import EventSummaryWriter as EventSummaryWriter
     from .callbacks.report import TrainingReport as TrainingReport
+    from .callbacks.reporter_callback import ReporterCallback as ReporterCallback
     from .core.formatting import MetricFormatter as MetricFormatter
     from .core.formatting import format_duration as format_duration
     from .core.intervals import check_positive_integer as check_positive_integer
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from .events.reader.scalar_reader import read_scalars as read_scalars
     from .events.writer.event_writer import EventWriter as EventWriter
     from .monitor import Monitor as Monitor
+    from .reporters.protocol import Reporter as Reporter
     from .runs import RunSummary as RunSummary
     from .runs import summarize as summarize
     from .runs.dashboard import calculate_metrics as calculate_metrics
@@ -53,6 +55,8 @@ _MODULES = {
     "MultiHostDatasetInitializerHook": "tpu.hooks",
     "Progress": "core.progress",
     "ProgressHook": "tpu.progress_hook",
+    "Reporter": "reporters.protocol",
+    "ReporterCallback": "callbacks.reporter_callback",
     "RunSummary": "runs",
     "ScalarReader": "events.reader.scalar_reader",
     "TQDMProgressBar": "callbacks.bar",

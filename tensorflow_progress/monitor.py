@@ -1,10 +1,12 @@
 """The bar, the report and the event log for a hand-written loop."""
 
 import logging
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import count
 from numbers import Integral
 from typing import Any, TypeVar
@@ -12,12 +14,14 @@ from typing import Any, TypeVar
 from typeguard import typechecked
 
 from .core.intervals import check_positive_integer
-from .core.progress import ITERATION, Outcome, Plan, Progress
-from .core.values import frozen
+from .core.progress import ITERATION, Plan, Progress, ending_by
+from .core.steps import SizedMetrics
+from .core.values import batch_size, frozen_metrics, plain
 from .engine.engine import Engine
 from .reporters.event_log import DEFAULT_EVERY
+from .reporters.protocol import Reporter
 from .reporters.settings import DisplaySettings
-from .runtime import sigterm
+from .runtime.distributed import current_role
 
 _T = TypeVar("_T")
 _Count = int | Integral
@@ -39,6 +43,7 @@ class Monitor:
         log_dir: Where to write event files.
         log_every: How often a step's metrics go into the event files.
         logger: As in `TrainingReport`, like `metrics`, `time_limit` and `json_lines`.
+        reporters: Displays of your own, as instances of `Reporter`.
         sync: Waits for the device; called before and after each timed block.
         clock: Gives the time in seconds, for tests. No thread is started then.
 
@@ -47,10 +52,10 @@ class Monitor:
         ValueError: If a count, an interval or the time limit is not valid.
 
     Example:
-        >>> with Monitor(epochs=10, report="30s", log_dir="logs/run1") as monitor:
+        >>> with Monitor(epochs=3, report="30s", log_dir="logs/loop") as monitor:
         ...     for epoch in monitor.epochs():
-        ...         for batch in monitor.iterate(dataset):
-        ...             monitor.step(loss=train_step(batch))
+        ...         for batch in monitor.iterate([(x[:64], y[:64]), (x[64:], y[64:])]):
+        ...             monitor.step(model.train_on_batch(*batch, return_dict=True))
     """
 
     @typechecked
@@ -70,6 +75,7 @@ class Monitor:
         metrics: Sequence[str] | None = None,
         time_limit: float | str | None = None,
         json_lines: bool = False,
+        reporters: Sequence[Reporter] = (),
         sync: Callable[[], object] | None = None,
         clock: Callable[[], float] | None = None,
     ) -> None:
@@ -92,40 +98,57 @@ class Monitor:
         )
         self._knows_initial_step = initial_step is not None
         self._settings = DisplaySettings(
-            bar, report, log_dir, log_every, logger, metrics, time_limit, json_lines
+            bar,
+            report,
+            log_dir,
+            log_every,
+            logger,
+            metrics,
+            time_limit,
+            json_lines,
+            tuple(reporters),
         )
         self._sync = sync
         self._clock = clock
         self._engine: Engine | None = None
+        self._open = False
         self._sink: Callable[[int, dict[str, Any]], None] = self._first_step
         self._step = 0
+        self._size: int | None = None  # Of the batch that was last yielded.
 
     def __enter__(self) -> "Monitor":
-        if self._engine and self._engine.running:
+        if self._open:
             raise RuntimeError("This Monitor is in use already.")
-        self._engine = Engine(self._settings.reporters(), raw_metrics=True, clock=self._clock)
-        self._sink = self._first_step
+        self._engine = Engine(
+            self._settings.build(current_role()),
+            raw_metrics=True,
+            clock=self._clock,
+            wanted_metrics=self._settings.metrics,
+        )
+        self._open, self._uses_epochs = True, False
         self._epoch: int | None = None
         self._step, self._step_offset = self._plan.global_step, 0
-        self._validating = False
+        self._training_step: int | None = None  # During a validation, where training stands.
+        self._validations = 0
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
-        outcome: Outcome | None = None
-        if kind is not None:
-            outcome = "failed" if issubclass(kind, Exception) else "interrupted"
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        outcome, message = (None, None) if error is None else ending_by(error)
         engine = self._started()
-        if self._epoch is not None and kind is None:  # The loop left by `break`.
-            if self._step == engine.progress.steps:
-                engine.end_epoch()
-            else:
-                outcome = "stopped"
-        self._sink = self._first_step
-        engine.finish(outcome)
+        try:
+            self._end_validation()
+            if self._epoch is not None and error is None:  # The loop left by `break`.
+                if self._step == engine.progress.steps:
+                    engine.end_epoch()
+                else:
+                    outcome = "stopped"
+        finally:
+            self._open, self._sink, self._size = False, self._first_step, None
+            engine.finish(outcome, error=message)
 
     @property
     def progress(self) -> Progress:
-        """Where the run stands. Its metrics are the latest step's."""
+        """Where the run stands. Its metrics are the latest step's, and the latest `val_` ones."""
         return self._engine.progress if self._engine else Progress()
 
     @property
@@ -139,13 +162,15 @@ class Monitor:
     def epochs(self) -> Iterator[int]:
         """The epochs that are left, from 0 as in Keras; endless if no total was given."""
         first, last = self._plan.initial_epoch, self._plan.epochs
+        self._uses_epochs = True
         for epoch in count(first) if last is None else range(first, last):
-            self._epoch = epoch
             if self._active().started:
+                self._end_validation()
                 self._step_offset += self._step
                 self._active().begin_epoch(epoch)
-            self._step = 0
+            self._epoch, self._step = epoch, 0
             yield epoch
+            self._end_validation()
             self._started().end_epoch()
             self._epoch = None
 
@@ -156,50 +181,90 @@ class Monitor:
         """
         length, limit = _length(data), self._plan.steps
         engine = self._started(length)
+        self._end_validation()
         if length and not limit and self._epoch is not None:
             engine.expect_steps(self._step + length)
         batches = iter(data)
-        while self._step != limit:
-            try:
-                batch = engine.fetch(batches)
-            except StopIteration:
-                return
-            before = self._step
-            yield batch
-            if self._step == before:
-                self.step()
+        try:
+            while limit is None or self._step < limit:
+                try:
+                    batch = engine.fetch(batches)
+                except StopIteration:
+                    return
+                before, self._size = self._step, batch_size(batch)
+                yield batch
+                if self._training_step is not None:
+                    self._end_validation()
+                if self._step == before:
+                    self.step()
+        finally:
+            self._size = None
 
     def validate(self, data: Iterable[_T], name: str = "") -> Iterator[_T]:
-        """A validation set's batches. Meanwhile `step` takes validation metrics.
+        """A validation set's batches. In a loop over them, `step` takes validation metrics.
 
         Their means become `val_loss` or, for a set with a `name`, `val_<name>_loss`.
         """
+        return _Batches(partial(self._validate, iter(data), _length(data), name))
+
+    def _validate(self, batches: Iterator[_T], length: int | None, name: str) -> Iterator[_T]:
         engine = self._started()
-        if self._validating:
-            raise RuntimeError("A validation is in progress already.")
-        engine.begin_validation(_length(data), name)
-        training_step = self._step
-        self._sink, self._step, self._validating = engine.validation_step, 0, True
+        self._end_validation()
+        engine.begin_validation(length, name)
+        this = self._validations = self._validations + 1
+        self._training_step, self._training_size = self._step, self._size
+        self._sink, self._step = engine.validation_step, 0
         try:
-            for number, batch in enumerate(data, 1):
+            for number, batch in enumerate(batches, 1):
+                self._size = batch_size(batch)
                 yield batch
+                if self._validations != this:
+                    return
                 if self._step < number:
                     self.step()
         finally:
-            self._step, self._validating = training_step, False
-            if engine.running:
-                self._sink = engine.step
-                engine.end_validation()
+            if self._validations == this:
+                self._end_validation()
 
-    def step(self, metrics: Mapping[str, Any] | None = None, /, **named: Any) -> None:
-        """Ends a step, with its own values of the metrics. Tensors are not waited for."""
+    def _end_validation(self) -> None:
+        if self._training_step is not None:
+            self._step, self._size = self._training_step, self._training_size
+            self._sink, self._training_step = self._first_step, None
+            self._validations += 1
+            self._active().end_validation()
+
+    def step(
+        self, metrics: Mapping[str, Any] | None = None, /, *, size: Any = None, **named: Any
+    ) -> None:
+        """Ends a step, with its own values of the metrics. Tensors are not waited for.
+
+        Args:
+            metrics: Values by name. A nested mapping gives names such as `losses/box`.
+            size: The step's weight in means. By default, the length of the first array in the
+                batch that `iterate` or `validate` has yielded.
+            **named: More values.
+        """
         if metrics:
             named = {**metrics, **named}
-        for name, value in named.items():
+        for value in named.values():
             if type(value) is not float:
-                named[name] = frozen(value)
+                named = frozen_metrics(named)
+                break
+        if (size := self._size if size is None else size) is not None:
+            named = sized = SizedMetrics(named)
+            sized.size = float(size)
+            if not 0 < sized.size < math.inf:
+                raise ValueError(f"size must be a positive number; got {size!r}.")
         self._step += 1
         self._sink(self._step, named)
+
+    def record(self, metrics: Mapping[str, Any] | None = None, /, **named: Any) -> None:
+        """Records values that belong to the whole epoch, such as `val_auc`. This is no step.
+
+        In a loop with no epochs, they are logged at the latest step.
+        """
+        values = frozen_metrics({**(metrics or {}), **named})
+        self._started().add_results({name: plain(value) for name, value in values.items()})
 
     @contextmanager
     def time(self, name: str) -> Iterator[None]:
@@ -216,8 +281,7 @@ class Monitor:
         engine.add_timing(name, engine.clock() - start)
 
     def _active(self) -> Engine:
-        if self._engine is None or not self._engine.running:
-            sigterm.unregister(print)
+        if self._engine is None or not self._open:
             raise RuntimeError("Use the Monitor inside `with Monitor(...) as monitor:`.")
         return self._engine
 
@@ -232,11 +296,35 @@ class Monitor:
                 plan = replace(plan, global_step=plan.initial_epoch * (plan.steps or 0))
             self._step_offset = plan.global_step if in_epochs else 0
             engine.start(plan, in_epochs=in_epochs)
-            self._sink = engine.step
         return engine
 
     def _first_step(self, step: int, metrics: dict[str, Any]) -> None:
-        self._started().step(step, metrics)
+        engine = self._started()
+        if self._plan.epochs is not None and not self._uses_epochs:
+            raise RuntimeError(
+                "Monitor(epochs=...) counts epochs only in a loop `for epoch in monitor.epochs():`."
+            )
+        self._sink = engine.step
+        engine.step(step, metrics)
+
+
+class _Batches(Iterator[_T]):
+    """An iterator that gives each `for` loop a generator of its own.
+
+    So `break` closes that generator, even while the program holds this in a variable.
+    """
+
+    def __init__(self, generate: Callable[[], Iterator[_T]]) -> None:
+        self._generate = generate
+        self._own: Iterator[_T] | None = None
+
+    def __iter__(self) -> Iterator[_T]:
+        own, self._own = self._own, None
+        return own or self._generate()
+
+    def __next__(self) -> _T:
+        self._own = self._own or self._generate()
+        return next(self._own)
 
 
 def _length(data: Iterable[Any]) -> int | None:

@@ -21,3 +21,10 @@ settings.load_profile("seeded")
 @pytest.fixture
 def clock():
     return Clock()
+
+
+@pytest.fixture
+def little_patience(monkeypatch, tmp_path):
+    """Writers give up soon at the end, and save what is unsent under the test's own folder."""
+    monkeypatch.setattr("tensorflow_progress.events.writer.ending.PATIENCE_SECONDS", 0.3)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))

@@ -94,5 +94,4 @@ class TQDMProgressBar(ProgressCallback, keras.callbacks.ProgbarLogger):
         )
 
     def _reporters(self, task: Task, role: Role) -> list[Reporter]:
-        # Asking whether the call still runs closes the bar before a traceback is printed.
-        return [BarReporter(self._style(), lambda: self._running(task))] if role.is_chief else []
+        return [BarReporter(self._style())] if role.is_chief else []

@@ -1,45 +1,32 @@
 """What the three callbacks share: their config, and their hooks."""
 
 from collections.abc import Callable, Mapping
-from itertools import takewhile
 from typing import Any
 
 from ..core.progress import Progress, Task
 from ..framework.call import Call
+from ..framework.callback_base import DeviceFriendlyCallback
 from ..framework.keras_package import keras
+from ..framework.models import keras_of
 from ..reporters.protocol import Reporter
 from ..runtime.distributed import Role, current_role
+from ..runtime.streams import say
 from .config import Arguments, config_of
-from .relay import Relay, end_dead_runs
+from .relay import Logs, Relay
 
-Logs = dict[str, Any] | None
 register = keras.utils.register_keras_serializable(package="tensorflow_progress")
 _Step = Callable[[int, dict[str, Any]], None] | None
 
 
-class ProgressCallback(keras.callbacks.Callback):
-    """Follows each `fit`, `evaluate` and `predict` with an engine.
+class ProgressCallback(DeviceFriendlyCallback):
+    """Follows each `fit`, `evaluate` and `predict` with an engine of its own.
 
-    Neighbours in the list of callbacks hear the same, so they share one, which the first feeds.
     A subclass keeps each constructor argument in the attribute of that name, and makes its
     reporters in `_reporters`.
     """
 
-    # Keras need not wait for the device before a batch-end hook: Keras 3 may call ours late and
-    # from other threads, and Keras 2 may pass tensors.
     async_safe = True
     _given: Arguments
-
-    def __init_subclass__(cls) -> None:
-        """A user's own batch hooks are called as Keras would call them on a plain callback."""
-        super().__init_subclass__()
-        own = vars(cls)
-        for edge in ("begin", "end"):
-            hook = f"on_train_batch_{edge}"
-            if f"on_batch_{edge}" in own and hook not in own:
-                setattr(cls, hook, getattr(keras.callbacks.Callback, hook))
-        if "async_safe" not in own and any(name.endswith("batch_end") for name in own):
-            cls.async_safe = False
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
         callback = super().__new__(cls)
@@ -47,14 +34,11 @@ class ProgressCallback(keras.callbacks.Callback):
         return callback
 
     def __init__(self) -> None:
-        keras.callbacks.Callback.__init__(self)
-        self._supports_tf_logs = self.async_safe
+        super().__init__()
         self._forget_run()
 
     def _forget_run(self) -> None:
         self._relay: Relay | None = None
-        self._leads = False
-        self._own_reporters: list[Reporter] = []
         self._train_step: _Step = None
         self._test_step: _Step = None
         self._predict_step: _Step = None
@@ -83,26 +67,17 @@ class ProgressCallback(keras.callbacks.Callback):
     def set_params(self, params: dict[str, Any]) -> None:
         self.params = params
 
-    # Keras 2 asks these; its own bar would answer from `verbose`.
-    def _implements_train_batch_hooks(self) -> bool:
-        return True
-
-    _implements_test_batch_hooks = _implements_predict_batch_hooks = _implements_train_batch_hooks
-
     def _begin(self, task: Task) -> Relay:
         if self._relay:
-            self._relay.engine.abandon()
-        end_dead_runs()
+            self._relay.abandon()
         self._forget_run()
-        model = self.model
-        call = Call(model, task)
-        self._own_reporters = self._reporters(task, current_role())
-        before = call.callback_before(self)
-        relay = before._running(task) if _has_our_hooks(self) and _has_our_hooks(before) else None
-        self._leads = relay is None
-        self._relay = relay = relay or Relay(task, call, model, self.params or {})
-        relay.engine.add(self._own_reporters)
-        return relay
+        call = Call(self.model, task)
+        if call.is_known and isinstance(self, keras.callbacks.ProgbarLogger):
+            _check_same_keras(call.model)
+        reporters = self._reporters(task, current_role())
+        wanted = getattr(self, "metrics", None)
+        self._relay = Relay(task, call, self.params or {}, reporters, wanted)
+        return self._relay
 
     def _running(self, task: Task) -> Relay | None:
         relay = self._relay
@@ -113,9 +88,8 @@ class ProgressCallback(keras.callbacks.Callback):
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
         relay = self._running("fit") or self._begin("fit")
-        if self._leads:
-            relay.begin_epoch(self.model, int(epoch))
-            self._train_step = relay.engine.step
+        relay.begin_epoch(int(epoch))
+        self._train_step = relay.taking_logs(relay.engine.step)
 
     def on_train_batch_begin(self, batch: int, logs: Logs = None) -> None:
         """Spares each step the inherited hook's call of `on_batch_begin`."""
@@ -123,45 +97,40 @@ class ProgressCallback(keras.callbacks.Callback):
     def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
         if step := self._train_step:
             # Under ParameterServerStrategy, `logs` is a value that a worker has yet to compute.
-            step(batch + 1, logs.copy() if isinstance(logs, dict) else {})
+            step(batch + 1, logs if isinstance(logs, dict) else {})
 
     on_batch_end = on_train_batch_end
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
-        if self._leads and (relay := self._running("fit")):
-            relay.end_epoch(self.model, logs)
+        if relay := self._running("fit"):
+            relay.end_epoch(logs)
 
     def on_train_end(self, logs: Logs = None) -> None:
         if relay := self._running("fit"):
-            relay.end_fit(self.model)
+            relay.end_fit()
 
     def on_test_begin(self, logs: Logs = None) -> None:
-        if not (relay := self._running("fit")):
-            relay = self._begin("evaluate")
-            self._test_step = relay.engine.step if self._leads else None
-        elif relay.audience is None or self._test_step:
-            # Another callback may `evaluate` in mid-fit, with only some of those that share a run.
-            relay.begin_validation(self.model)
-            relay.audience = list(self._own_reporters)
-            self._test_step = relay.engine.validation_step
+        if relay := self._running("fit"):
+            relay.begin_validation()
+            self._test_step = relay.taking_logs(relay.engine.validation_step)
         else:
-            relay.audience += self._own_reporters
+            relay = self._begin("evaluate")
+            self._test_step = relay.taking_logs(relay.engine.step)
 
     def on_test_batch_end(self, batch: int, logs: Logs = None) -> None:
         if step := self._test_step:
-            step(batch + 1, logs.copy() if isinstance(logs, dict) else {})
+            step(batch + 1, logs if isinstance(logs, dict) else {})
 
     def on_test_end(self, logs: Logs = None) -> None:
         self._test_step = None
         if relay := self._running("fit"):
-            relay.end_validation(logs)
+            relay.engine.end_validation(logs)
         elif relay := self._running("evaluate"):
-            relay.engine.finish(metrics=logs)
+            relay.finish(metrics=logs)
 
     def on_predict_begin(self, logs: Logs = None) -> None:
         if not self._running("fit"):  # Another callback may predict with the same callbacks.
-            relay = self._begin("predict")
-            self._predict_step = relay.engine.step if self._leads else None
+            self._predict_step = self._begin("predict").engine.step
 
     def on_predict_batch_end(self, batch: int, logs: Logs = None) -> None:
         if step := self._predict_step:
@@ -169,12 +138,18 @@ class ProgressCallback(keras.callbacks.Callback):
 
     def on_predict_end(self, logs: Logs = None) -> None:
         if relay := self._running("predict"):
-            relay.engine.finish()
+            relay.finish()
 
 
-def _has_our_hooks(callback: Any) -> bool:
-    """Whether it is one of ours with no hook of the user's, which might change what it hears."""
-    if not isinstance(callback, ProgressCallback):
-        return False
-    owners = takewhile(lambda kind: kind is not ProgressCallback, type(callback).__mro__)
-    return not any(name.startswith("on_") for one in (callback, *owners) for name in vars(one))
+def _check_same_keras(model: Any) -> None:
+    """Keras leaves its own bar out only for a callback of its own package."""
+    if (theirs := keras_of(model)) is not keras:
+        fix = (
+            "unset TF_USE_LEGACY_KERAS"
+            if theirs.__name__ == "keras"
+            else "set TF_USE_LEGACY_KERAS=1"
+        )
+        say(
+            f"the model is from {theirs.__name__} and the callbacks are for {keras.__name__}, so "
+            f"Keras may show its own bar too. To avoid that, {fix} before the imports."
+        )

@@ -1,18 +1,26 @@
 """The event log as a Keras callback."""
 
 import os
+from collections.abc import Callable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from typeguard import typechecked
 
 from ..core.intervals import parse_interval
 from ..core.progress import Task
-from ..framework import model_facts
-from ..reporters.event_log import DEFAULT_EVERY, EventReporter
+from ..framework.learning_rates import LearningRates
+from ..reporters.event_log import DEFAULT_EVERY, LoggedEpochs, absolute
 from ..reporters.protocol import Reporter
+from ..reporters.settings import DisplaySettings
 from ..runtime.distributed import Role
+from ..runtime.streams import say_failure
 from .base import ProgressCallback, register
+from .global_step import first_global_step
+from .relay import Logs
+
+_logs: "WeakKeyDictionary[Any, dict[str, LoggedEpochs]]" = WeakKeyDictionary()
 
 
 @register
@@ -35,6 +43,8 @@ class EventSummaryWriter(ProgressCallback):
         >>> model.fit(x, y, epochs=10, callbacks=[EventSummaryWriter("logs/run1")])
     """
 
+    async_safe = True
+
     @typechecked
     def __init__(
         self, log_dir: str | os.PathLike[str], every: int | np.integer[Any] | str = DEFAULT_EVERY
@@ -46,13 +56,62 @@ class EventSummaryWriter(ProgressCallback):
         parse_interval(every, "every")
         self.every = every if isinstance(every, str) else int(every)
 
-    def _reporters(self, task: Task, role: Role) -> list[Reporter]:
-        evaluates = task == "evaluate"
-        if task == "predict" or not (role.is_chief or (role.is_evaluator and evaluates)):
-            return []
-        step = model_facts.first_global_step(self.model, 0, None) if evaluates else None
-        every = parse_interval(self.every, "every")
-        return [EventReporter(self.log_dir, every, step, self._learning_rate)]
+    def _forget_run(self) -> None:
+        super()._forget_run()
+        self._rates: LearningRates | None = None
+        self._epoch_start = self._execution_start = 0
+        self._new_epoch = self._rates_may_change = False
 
-    def _learning_rate(self) -> float | None:
-        return model_facts.learning_rate(self.model)
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_rates": None}
+
+    def _reporters(self, task: Task, role: Role) -> list[Reporter]:
+        if task == "predict":
+            return []
+        settings = DisplaySettings(bar=False, log_dir=self.log_dir, log_every=self.every)
+        if task == "evaluate":
+            return settings.build(role, evaluation_step=first_global_step(self.model))
+        if self.model is None or not role.is_chief:
+            return settings.build(role)
+        self._rates = LearningRates(self.model)
+        return settings.build(role, rates=self._rates.at, epochs=_logged(self.model, self.log_dir))
+
+    def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
+        super().on_epoch_begin(epoch, logs)
+        if self._rates and self._relay:
+            self._new_epoch = True
+            self._epoch_start = self.progress.global_step
+            self._rates_may_change = self._relay.call.has_batch_hooks_of_users()
+            if self._rates_may_change:
+                self._relay.call.call_hooks_in_step()
+
+    def on_train_batch_begin(self, batch: int, logs: Logs = None) -> None:
+        self._execution_start = batch
+        if self._new_epoch:
+            self._new_epoch = False
+            self._note_rates(LearningRates.begin_epoch, self._epoch_start)
+
+    def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
+        if self._rates_may_change:
+            first_step = self._epoch_start + self._execution_start + 1
+            self._note_rates(LearningRates.end_execution, first_step)
+        super().on_train_batch_end(batch, logs)
+
+    on_batch_end = on_train_batch_end
+
+    def _note_rates(self, note: Callable[[LearningRates, int], None], step: int) -> None:
+        try:
+            if self._rates:
+                note(self._rates, step)
+        except Exception as error:  # The optimizer may be a user's own.
+            self._rates = None
+            say_failure("reading the learning rate", error)
+
+
+def _logged(model: Any, log_dir: str) -> LoggedEpochs:
+    """How far `model` has got in this log. A new model there begins a new run."""
+    folder = absolute(log_dir)
+    for other, folders in _logs.items():
+        if other is not model:
+            folders.pop(folder, None)
+    return _logs.setdefault(model, {}).setdefault(folder, LoggedEpochs())

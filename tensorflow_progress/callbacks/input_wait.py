@@ -9,30 +9,26 @@ from collections.abc import Callable, Iterator
 from itertools import repeat
 from typing import Any
 
-from ..core.progress import Progress
 from ..framework.keras_package import BACKEND
-from ..framework.model_facts import steps_per_execution
-from ..reporters.protocol import Reporter
+from ..framework.model_facts import runs_on_parameter_server, steps_per_execution
 
 
-class InputTimer(Reporter):
+class InputTimer:
     """Has each batch fetched by `fetch`, where a fetch can be told from its step.
 
     It cannot on torch, inside TensorFlow's own loop of several steps, or on a parameter server.
     """
-
-    name = "measuring the wait for input"
 
     def __init__(self, model: Any, fetch: Callable[[Iterator[Any]], Any]) -> None:
         self._model = model
         self._fetch = fetch
         self._wrapper: Any = None
 
-    def start(self, progress: Progress) -> None:
+    def start(self) -> None:
         model = self._model
         # An earlier `fit` may have died too lately for its wrapper to be gone.
         self._original = getattr(model.train_function, "untimed", model.train_function)
-        remote = getattr(model, "_cluster_coordinator", None)
+        remote = runs_on_parameter_server(model)
         if BACKEND == "jax":
             self._wrapper = lambda state, batches: self._original(state, self._timed(batches))
         elif BACKEND == "tensorflow" and steps_per_execution(model) == 1 and not remote:

@@ -1,7 +1,7 @@
 """The periodic report as a Keras callback."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -14,10 +14,12 @@ from ..core.progress import Task
 from ..framework import model_facts
 from ..framework.keras_package import keras
 from ..reporters.protocol import Reporter
-from ..reporters.report.reporter import ReportReporter, parse_time_limit
+from ..reporters.report.reporter import parse_time_limit
+from ..reporters.settings import DisplaySettings
 from ..runtime.distributed import Role
 from .base import ProgressCallback, register
 from .input_wait import InputTimer
+from .relay import Relay
 
 
 @register
@@ -30,7 +32,7 @@ class TrainingReport(ProgressCallback, keras.callbacks.ProgbarLogger):
         every: A number of steps, or a time such as "30s".
         logger: A logger or its name. By default lines go to stdout, or to the program's own
             logging if that is set up for INFO.
-        metrics: The names of the metrics to show, in order; by default all.
+        metrics: The names of the metrics to show, in order, or patterns such as "*loss".
         measure_input: Whether to measure the wait for input, by timing each fetch of a batch.
         time_limit: Seconds from the start of `fit`, or a time such as "4h". If the run will
             take longer, the report says so once.
@@ -68,21 +70,21 @@ class TrainingReport(ProgressCallback, keras.callbacks.ProgbarLogger):
         self.json_lines = json_lines
 
     def _reporters(self, task: Task, role: Role) -> list[Reporter]:
-        reporters: list[Reporter] = []
-        if role.is_chief:
-            report = ReportReporter(
-                parse_interval(self.every, "every"),
-                logger=self.logger,
-                facts=partial(model_facts.banner_facts, self.model),
-                formatter=MetricFormatter(metrics=self.metrics),
-                time_limit=parse_time_limit(self.time_limit),
-                json_lines=self.json_lines,
-            )
-            reporters.append(report)
+        settings = DisplaySettings(
+            bar=False,
+            report=self.every,
+            logger=self.logger,
+            metrics=self.metrics,
+            time_limit=self.time_limit,
+            json_lines=self.json_lines,
+        )
+        return settings.build(role, facts=partial(model_facts.banner_facts, self.model))
+
+    def _begin(self, task: Task) -> Relay:
+        relay = super()._begin(task)
         # On every worker, so that all of them run the same graph.
         if self.measure_input and task == "fit" and self.model is not None:
-            reporters.append(InputTimer(self.model, self._timed_fetch))
-        return reporters
-
-    def _timed_fetch(self, batches: Iterator[Any]) -> Any:
-        return self._relay.engine.fetch(batches) if self._relay else next(batches)
+            timer = InputTimer(self.model, relay.engine.fetch)
+            timer.start()
+            relay.cleanups.callback(timer.close)
+        return relay

@@ -1,5 +1,6 @@
 """The time left in a run, as the sum of its causes."""
 
+import copy
 from typing import NamedTuple
 
 from .gaps import Gaps
@@ -40,6 +41,13 @@ class Estimator:
         self.validations: dict[str, ValidationSet] = {}
         if plan.validate_every:
             self.validations[""] = ValidationSet("", plan)
+
+    def copy(self) -> "Estimator":
+        """An estimator that can take steps and end a validation without changing this one."""
+        other = copy.copy(self)
+        other._steps, other._openings = self._steps.copy(), self._openings.copy()
+        other.validations = {name: one.copy() for name, one in self.validations.items()}
+        return other
 
     def add_opening(self, seconds: float, steps: int) -> None:
         self._openings.add(seconds, self._pass_seconds)
@@ -118,7 +126,9 @@ class Estimator:
         else:  # One that is due at this very step may not have begun.
             after, until, per_epoch = at.global_step - 1, at.global_step + round(steps_left), steps
         after_validation = (self._closing(True).expected or 0.0) - plain_closing
-        if len(self._closings[True]) == 1:  # Even odds that it recurs: the first best is saved.
+        # One slow gap after a validation may be a one-off (`save_best_only` always saves the
+        # first epoch), so count half of it.
+        if len(self._closings[True]) == 1:
             after_validation /= 2
         for validation in self.validations.values():
             cost = validation.cost(pace) + after_validation

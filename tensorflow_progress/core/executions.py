@@ -1,17 +1,20 @@
-"""Corrects the steps that Keras 3 reports.
+"""Corrects the steps that Keras reports.
 
-It counts a short last execution as a whole one. It may also report executions out of order, and
-TensorBoard drops what a lower step follows.
+Keras 3 counts a short last execution as a whole one. It may also report executions out of order,
+and TensorBoard drops what a lower step follows.
 """
 
 from .steps import Steps
+
+# The latest step waits this long, for later callbacks to add to its logs and its epoch to end.
+_SETTLING_SECONDS = 0.25
 
 
 class Executions:
     """Gives an epoch's steps their true numbers, and holds each back until it can be logged.
 
     Attributes:
-        stride: The steps of a whole execution. While it is unknown, nothing is held back.
+        stride: The steps of a whole execution, if they may be reported short or out of order.
     """
 
     MAX_HELD = 4096  # A step that so many have overtaken is not going to come.
@@ -33,25 +36,26 @@ class Executions:
         if total and (numbers[-2] if len(numbers) > 1 else before) < total < numbers[-1]:
             numbers[-1] = total
 
-    def release(self, steps: Steps, total: int | None) -> Steps:
+    def release(self, steps: Steps, total: int | None, now: float) -> Steps:
         """Those that are ready, of these corrected steps and of earlier ones."""
-        if not (stride := self.stride):
-            return steps
-        may_be_short = stride > 1 and steps.numbers[-1] > (total or 0)
         if self._held:
             self._held.extend(steps)
             steps = self._held.in_order()
-        numbers, ready = steps.numbers, len(steps)
-        if numbers[-1] > self._released + ready * stride and ready <= self.MAX_HELD:
+        if not steps:
+            return steps
+        numbers, ready, stride = steps.numbers, len(steps), self.stride or 0
+        may_be_short = stride > 1 and numbers[-1] >= (total or 0)
+        if stride and numbers[-1] > self._released + ready * stride and ready <= self.MAX_HELD:
             ready = next(i for i, n in enumerate(numbers) if n > self._released + (i + 1) * stride)
-        elif may_be_short:
+        elif may_be_short or now - steps.times[-1] < _SETTLING_SECONDS:
             ready -= 1
         self._released = numbers[ready - 1] if ready else self._released
-        self._held = steps.pick(range(ready, len(steps)))
-        return steps.pick(range(ready)) if self._held else steps
+        self._held = steps.part(ready, None)
+        return steps.part(0, ready)
 
     def end_epoch(self, last_step: int) -> Steps:
         """All that are still held, now that the epoch's length is known."""
         held, self._held, self._released = self._held, Steps(), 0
-        held.numbers = [min(number, last_step) for number in held.numbers]
+        if held and last_step - held.numbers[-1] < (self.stride or 1):
+            held.numbers[-1] = last_step
         return held

@@ -3,8 +3,9 @@
 import math
 import re
 import reprlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
+from fnmatch import fnmatchcase
 from string import Formatter
 from typing import Any
 
@@ -62,7 +63,12 @@ def _format_plain(value: Any, spec: str) -> str:
 def format_duration(seconds: float | None) -> str:
     """A length of time to two units: `850us`, `12ms`, `4.2s`, `42s`, `3m 05s`, `2d 03h`.
 
-    An unknown, infinite or negative one is `?`.
+    Args:
+        seconds: The time. An unknown, infinite or negative one is `?`.
+
+    Example:
+        >>> format_duration(3725)
+        '1h 02m'
     """
     if seconds is None or not 0 <= seconds < math.inf:
         return UNKNOWN
@@ -149,6 +155,13 @@ def check_format(template: str, fields: Iterable[str], name: str) -> None:
         raise ValueError(f"{name}={reprlib.repr(template)} is refused: {error}.") from None
 
 
+def matching(pattern: str, names: Collection[str]) -> list[str]:
+    """The name that is spelt like `pattern`, or else those that match it, as `*loss` does."""
+    if pattern in names:
+        return [pattern]
+    return [name for name in names if fnmatchcase(str(name), pattern)]
+
+
 class _Value:
     """Lets one format spec stand for a number, a vector or a string."""
 
@@ -169,7 +182,7 @@ class MetricFormatter:
         metrics_format: A format with the fields `name` and `value`. Under the default, tiny
             and huge floats get an exponent and integers no decimals; any other applies as given.
         separator: What stands between metrics.
-        metrics: The names to show, in order. By default all, but for `batch` and `size`.
+        metrics: Names or patterns to show, in order. By default all but `batch` and `size`.
 
     Raises:
         ValueError: If the format has another field, or is not valid.
@@ -209,7 +222,7 @@ class MetricFormatter:
         """The metrics to show, in order."""
         if self._names is None:
             return {name: value for name, value in metrics.items() if name not in ("batch", "size")}
-        return {name: metrics[name] for name in self._names if name in metrics}
+        return {name: metrics[name] for wanted in self._names for name in matching(wanted, metrics)}
 
     def items(self, metrics: Mapping[str, Any]) -> list[str]:
         """The text of each metric to show."""

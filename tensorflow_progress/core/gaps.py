@@ -1,5 +1,6 @@
 """What a gap at the edge of an epoch will cost: restarting the input, or the other callbacks."""
 
+import copy
 from collections import deque
 from itertools import takewhile
 from statistics import fmean
@@ -26,6 +27,11 @@ class Gaps:
 
     def __len__(self) -> int:
         return len(self._samples)
+
+    def copy(self) -> "Gaps":
+        other = copy.copy(self)
+        other._samples = self._samples.copy()
+        return other
 
     def add(self, seconds: float, pass_seconds: float) -> None:
         """Records a gap, which came after a pass over the data of about `pass_seconds`."""
@@ -65,7 +71,11 @@ def _outdated(kinds: list[bool]) -> int:
 
 
 def _without_pauses(ordered: list[float], pass_seconds: float) -> list[float]:
-    """The longest gap (two, of many) fades into the next as it goes from half a pass to one."""
+    """The gaps, with a one-off pause cut down so that it is not expected to recur.
+
+    Only the longest gap (the longest two, of many) can be a pause. It counts in full while it
+    exceeds the next by up to half a pass, and less from there, down to nothing at a whole pass.
+    """
     strays = min(1 + (len(ordered) >= _MAX_SAMPLES // 2), len(ordered) - 1)
     kept = ordered[: len(ordered) - strays]
     recurring = kept[-1]

@@ -45,6 +45,17 @@ def parse_interval(value: object, name: str) -> Interval:
     )
 
 
+def update_interval(every: object) -> Interval:
+    """A reporter's `every`: a count of steps, a time such as "0.5s", or `None` for never."""
+    if isinstance(every, Interval):
+        return every
+    if every is None:
+        return Interval(math.inf, "seconds")
+    if isinstance(every, str) and not every.strip().isdecimal():
+        return Interval(parse_duration(every, "every"), "seconds")
+    return parse_interval(every, "every")
+
+
 def parse_duration(value: object, name: str) -> float:
     """Seconds, from a number of them or from "0.5s", "1h30m", "2d", "04:00:00" or "1-12:00:00".
 

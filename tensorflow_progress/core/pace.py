@@ -1,5 +1,6 @@
 """What something that recurs will cost from now on: a step, a validation, an epoch."""
 
+import copy
 from itertools import accumulate
 from statistics import median_low
 
@@ -35,6 +36,11 @@ class Pace:
         self._bucket_units = 0.0
         self._seconds = self._units = 0.0  # Of the bucket that is being filled.
         self._estimate: float | None = None
+
+    def copy(self) -> "Pace":
+        other = copy.copy(self)
+        other._buckets = self._buckets.copy()
+        return other
 
     def add(self, seconds: float, units: float = 1) -> None:
         """Records that `units` of work took `seconds`."""

@@ -1,8 +1,9 @@
 """What a run intends to do, and where it stands. `None` always means unknown."""
 
+import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 Task = Literal["fit", "evaluate", "predict"]
 Phase = Literal["starting", "compiling", "running", "validating", "between epochs", "ended"]
@@ -19,6 +20,33 @@ VALIDATION_PREFIX = "val_"
 # The names of two timings: the wait for a batch, and a whole training step.
 FETCH = "fetch"
 ITERATION = "iteration"
+
+
+class Ending(NamedTuple):
+    """How an exception ended a run. `error` is its type and message, if it is a failure."""
+
+    outcome: Outcome
+    error: str | None = None
+
+
+def ending_by(error: BaseException | None) -> Ending:
+    """Ctrl-C and `sys.exit` interrupt a run. Any other exception fails it, an unknown one too."""
+    if error is None:
+        return Ending("failed")
+    if not isinstance(error, Exception):
+        return Ending("interrupted")
+    return Ending("failed", "".join(traceback.format_exception_only(error)).strip())
+
+
+def split_validation(metrics: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The training metrics, and the validation metrics without their prefix."""
+    training, validation = {}, {}
+    for name, value in metrics.items():
+        if str(name).startswith(VALIDATION_PREFIX):
+            validation[name.removeprefix(VALIDATION_PREFIX)] = value
+        else:
+            training[name] = value
+    return training, validation
 
 
 @dataclass(frozen=True)
@@ -101,6 +129,12 @@ class Progress:
         timings: The mean time of a whole "iteration", and of each timed block.
         input_wait: The share of the training steps' time that went on waiting for input.
         wall_time: This moment, as Unix time.
+        directions: "min" or "max", for each metric of which Keras or a callback says so.
+        error: The type and message of the exception that the run failed with, if it is known.
+
+    Example:
+        >>> model.fit(x, y, epochs=2, callbacks=[bar := TQDMProgressBar()])
+        >>> assert (bar.progress.completed_epochs, bar.progress.outcome) == (2, "finished")
     """
 
     plan: Plan = Plan()
@@ -124,6 +158,8 @@ class Progress:
     timings: Mapping[str, float] = field(default_factory=dict)
     input_wait: float | None = None
     wall_time: float = 0.0
+    directions: Mapping[str, str] = field(default_factory=dict)
+    error: str | None = None
 
     @property
     def epochs(self) -> int | None:

@@ -7,6 +7,13 @@ from typing import Any
 Metrics = dict[str, Any]
 
 
+class SizedMetrics(Metrics):
+    """A step's metrics, which are means over a batch of `size` examples."""
+
+    __slots__ = ("size",)
+    size: float
+
+
 @dataclass
 class Steps:
     """The step that each execution reached, when, and with what metrics; in order of step.
@@ -18,6 +25,7 @@ class Steps:
     numbers: list[int] = field(default_factory=list)
     times: list[float] = field(default_factory=list)
     metrics: list[Metrics] = field(default_factory=list)
+    means: Any = field(default=None, compare=False)  # Kept here by `series.means_of`.
 
     def in_order(self) -> "Steps":
         if sorted(self.numbers) == self.numbers:
@@ -34,6 +42,9 @@ class Steps:
         self.numbers += later.numbers
         self.times += later.times
         self.metrics += later.metrics
+
+    def part(self, start: int, stop: int | None) -> "Steps":
+        return Steps(self.numbers[start:stop], self.times[start:stop], self.metrics[start:stop])
 
     def pick(self, indices: Iterable[int]) -> "Steps":
         indices = list(indices)

@@ -1,5 +1,6 @@
 """Follows one run through its epochs, steps and validations."""
 
+import copy
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,6 +21,7 @@ class Tracker:
         self.step = plan.global_step  # As in a run with no epochs, until one begins.
         self.step_offset = 0  # The global step at which `step` was 0.
         self.metrics: Mapping[str, Any] = {}
+        self.directions: Mapping[str, str] = {}
         self.validation: ValidationSet | None = None
         self.compiled = False
         self.stepped = False  # Whether a step of this epoch has ended.
@@ -37,11 +39,19 @@ class Tracker:
         self._begun = self._epoch_begun = now
         self._epoch_ended: float | None = None
         self._ended: float | None = None
-        # All time before the mark has gone into one of these sums, or else is "other".
+        # Time up to `_mark` is accounted for: it is in one of these sums, or else is "other".
         self._mark = now
         self._first_execution = (0.0, 0)
         self._epoch_validation = 0.0  # Seconds, if it closed the epoch.
         self._validation_seconds = self._validation_compilation = self._closing_seconds = 0.0
+
+    def copy(self) -> "Tracker":
+        """A tracker that can `take` steps and `finish` without changing this one."""
+        other = copy.copy(self)
+        other._estimator = self._estimator.copy()
+        if self.validation:
+            other.validation = other._estimator.validations[self.validation.name]
+        return other
 
     @property
     def global_step(self) -> int:
@@ -69,7 +79,7 @@ class Tracker:
         self.metrics = {}
 
     def take(self, steps: Steps) -> None:
-        """Applies at least one ended step. Any but an epoch's first may have been left out."""
+        """Applies at least one ended step."""
         numbers = steps.numbers
         if numbers[-1] > self.step:
             self.metrics = steps.metrics[-1]
@@ -95,6 +105,12 @@ class Tracker:
         self.compiled = self.stepped = True
         if self.validation:  # Training ran on after validation was announced.
             self.validation.begun = max(self.validation.begun, self._mark)
+
+    def correct_step(self, step: int) -> None:
+        """The latest execution really ended at `step`, which may be past the plan."""
+        self.step = step
+        if self._total and step > self._total:
+            self._total = step
 
     def rewind(self, now: float, step: int) -> None:
         """Goes to `step` with no work done, as after a restore from a checkpoint."""
@@ -184,6 +200,7 @@ class Tracker:
             epochs_per_second=1 / epoch_seconds if epoch_seconds and has_epochs else None,
             time_shares=self._time_shares(now, waited, validation.elapsed if validation else 0.0),
             wall_time=wall_time,
+            directions=self.directions,
             **measured,
         )
 

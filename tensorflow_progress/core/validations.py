@@ -1,11 +1,11 @@
 """What validation costs and how often it comes, for the time left."""
 
+import copy
 from typing import Any
 
 from .pace import Pace
 from .progress import Plan, Validation
 from .steps import Steps
-from .values import plain
 
 # Until one has been timed: a forward pass is about a third of a training step.
 _FORWARD_SHARE = 1 / 3
@@ -62,13 +62,18 @@ class ValidationSet:
     def __init__(self, name: str, plan: Plan) -> None:
         start = plan.initial_epoch if plan.validation_unit == "epochs" else plan.global_step
         self.schedule = Schedule(start, plan.validate_every)
-        self._name = name
+        self.name = name
         self._size = plan.validation_size
         self._durations = Pace()
         self._steps: int | None = None
         self._running = False
         self.begun = 0.0
         self.metrics: dict[str, Any] = {}
+
+    def copy(self) -> "ValidationSet":
+        other = copy.copy(self)
+        other._durations = self._durations.copy()
+        return other
 
     def begin(self, now: float, steps: int | None) -> None:
         self._running = True
@@ -124,5 +129,4 @@ class ValidationSet:
             eta = max(usual - elapsed, usual * (1 - self._step / steps) if steps else 0.0)
         elif steps and (pace := self._pace()) is not None:
             eta = pace * (steps - self._step)
-        metrics = {name: plain(value) for name, value in self.metrics.items()}
-        return Validation(self._name, self._step, steps, metrics, elapsed, eta)
+        return Validation(self.name, self._step, steps, dict(self.metrics), elapsed, eta)

@@ -9,6 +9,7 @@ import numpy as np
 
 # A larger array in the logs is data, such as a batch of outputs, and not a metric.
 MAX_ELEMENTS = 10_000
+MAX_DEPTH = 32
 
 
 def plain(value: Any) -> Any:
@@ -53,9 +54,40 @@ def frozen(value: Any) -> Any:
     """
     if hasattr(value, "detach"):  # torch, whose tensors are mutable and hold their graph
         return value.detach().clone()
+    if hasattr(value, "is_deleted"):  # JAX, whose next step may be given this very buffer
+        with contextlib.suppress(Exception):  # It has been already, and `plain` will say so.
+            return plain(value) if value.is_ready() else value.copy()
+    if isinstance(value, list | tuple) and len(value) <= MAX_ELEMENTS:
+        return [frozen(item) for item in value]
     if hasattr(value, "assign") or isinstance(value, list | np.ndarray):
         return plain(value)
     return value
+
+
+def frozen_metrics(metrics: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Each value `frozen`, and nested mappings flattened to names such as `losses/box`."""
+    flat: dict[str, Any] = {}
+    for name, value in metrics.items():
+        if isinstance(value, Mapping):
+            if prefix.count("/") >= MAX_DEPTH:
+                raise ValueError(f"The metric {prefix!r:.80} is nested over {MAX_DEPTH} deep.")
+            flat |= frozen_metrics(value, f"{prefix}{name}/")
+        else:
+            flat[f"{prefix}{name}"] = frozen(value)
+    return flat
+
+
+def batch_size(batch: Any) -> int | None:
+    """The length of the first array in a batch, which may be nested in tuples, lists or dicts."""
+    for _ in range(MAX_DEPTH):
+        if (shape := getattr(batch, "shape", None)) is not None:
+            with contextlib.suppress(TypeError, ValueError, IndexError):  # A scalar, or unknown.
+                return int(shape[0]) or None
+            return None
+        if not (isinstance(batch, tuple | list | Mapping) and batch):
+            break
+        batch = next(iter(batch.values() if isinstance(batch, Mapping) else batch))
+    return None
 
 
 def strict(value: Any) -> Any:

@@ -1,42 +1,43 @@
 """Drives a tracker and reporters from a run's events and a clock."""
 
 import math
+import threading
 import time
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..core.executions import Executions
-from ..core.progress import FETCH, ITERATION, Outcome, Plan, Progress
-from ..core.series import Means
-from ..core.tracker import Tracker
-from ..core.values import plain
-from ..core.window import Window
+from ..core.progress import FETCH, Ending, Outcome, Plan, Progress, Validation, split_validation
+from ..core.series import RunningMeans
+from ..core.steps import Steps
 from ..reporters.protocol import Reporter
 from ..runtime import sigterm
-from .displays import Display, Displays
-from .journal import EveryStep, Journal, LatestSteps
-from .locks import fork_safe_lock
-from .recorder import BATCH_STEPS, Recorder
-from .ticker import Ticker
+from . import lifetime
+from .display import POLL_SECONDS, Display
+from .name_check import NameCheck
+from .snapshot import Snapshot
+from .state import RunState
 
-_LONGEST_TICK = 0.25
-_GRACE = 0.005  # The thread leaves a step this long to notice that a display is due.
+_BATCH_STEPS = 4096
 _T = TypeVar("_T")
 
 
 class Engine:
-    """One run, as the Keras callbacks, the session hook and `Monitor` report it.
+    """One run, as a Keras callback, the session hook or `Monitor` reports it.
 
-    Call `start`, then the events in their order, then `finish`. All are safe from any thread,
-    and do nothing outside that span. `step` only notes its arguments; the work is done in
-    batches, so a step costs little and tensors are not waited for one by one.
+    The training thread calls `start`, the events in their order, and `finish`; outside that span
+    they do nothing. Any thread may report steps, read `progress` or end the run. The lock covers
+    only arithmetic and posting to queues: reporters run on their own threads.
 
     Args:
         reporters: The displays. The engine closes them.
         raw_metrics: Whether metrics are single steps' values, to be averaged; Keras's are means.
-        clock: Seconds, taken as Unix time. Given one, no thread runs, and `poll` stands in.
-        fate: How the loop has died, if it has, for one that can die without calling `finish`.
-        executions: For a loop that reports its steps as Keras 3 does.
+        clock: Seconds, taken as Unix time. Given one, no thread runs, and events call the hooks.
+        executions: For a loop that reports its steps as Keras does.
+        check_ended: For a loop that can die without a word: how it has, if it has.
+        wanted_metrics: Names or patterns that the user expects to see.
     """
 
     def __init__(
@@ -45,90 +46,100 @@ class Engine:
         *,
         raw_metrics: bool = False,
         clock: Callable[[], float] | None = None,
-        fate: Callable[[], Outcome | None] = lambda: None,
         executions: Executions | None = None,
+        check_ended: Callable[[], Ending | None] = lambda: None,
+        wanted_metrics: Sequence[str] | None = None,
     ) -> None:
-        self.clock = clock or time.monotonic
-        self._wall_clock = clock or time.time
-        self._raw_metrics = raw_metrics
-        self._fate = fate
+        self.clock, self._wall_clock = clock or time.monotonic, clock or time.time
+        self._threaded = clock is None
+        self._raw_metrics, self._executions = raw_metrics, executions
+        self._check_ended = check_ended
+        self._names = NameCheck((reporters and wanted_metrics) or ())
         self._begun = self.clock()
-        self._lock = fork_safe_lock()
-        self._displays = Displays()
-        self._tracker: Tracker | None = None
-        self._final: Progress | None = None
-        self._journal: Journal = LatestSteps()
-        self._validation_journal = EveryStep()
-        self._executions = executions
-        self._recorder = Recorder(self._displays, self.clock, self._wall_clock, executions)
+        self._lock = threading.RLock()  # A signal handler may read `progress`.
+        self._state: RunState | None = None
+        self._final: Snapshot | None = None
+        self._unannounced: tuple[Snapshot, Mapping[str, Any]] | None = None
+        self._preview_time = math.inf
+        self._note = self._note_validation = _ignore
         self._due_step = self._due_time = -math.inf
-        self._timings: dict[str, tuple[float, int]] = {}
-        self._epoch_window = Window({})
-        self._validation_means = Means()
-        self._validated: dict[str, Any] = {}
-        self._ticker = Ticker(self._tick, self.abandon) if clock is None else None
-        self.add(reporters)
+        self.displays = [Display(reporter, self._begun, raw_metrics) for reporter in reporters]
+        if self._threaded and self.displays:
+            lifetime.add(self)
+            sigterm.register(self._terminate, announce=True)
+            for display in self.displays:
+                display.start_thread(self._tick)
 
     @property
     def started(self) -> bool:
-        return self._tracker is not None
+        return self._state is not None
 
     @property
     def running(self) -> bool:
-        """Whether the run is still on. One whose loop has died ends here."""
-        if self._final is None and self._fate():
-            self.abandon()
-        return self._final is None
+        return self._final is None and not self._check_ended()
 
     @property
     def progress(self) -> Progress:
         """Where the run stands now."""
-        if self.running:
-            with self._lock:
-                if tracker := self._caught_up():
-                    return self._snapshot(tracker, Window({}))
-        return self._final or Progress()
-
-    def add(self, reporters: Sequence[Reporter]) -> None:
-        """Takes on more displays, before the first step."""
-        if self._ticker and any(reporter.every.value < math.inf for reporter in reporters):
-            sigterm.register(self._terminate, announce=True)
+        ending = self._check_ended()
         with self._lock:
-            added = self._displays.add(reporters, self.clock())
-            if self._raw_metrics or self._displays.any_records:
-                self._journal = EveryStep()
-            self._note = self._journal.note
-            if self._tracker:
-                self._start(added, self._tracker)
+            state = self._state
+            snapshot = self._final or (state and state.preview(ending and ending.outcome))
+        return snapshot.read() if snapshot else Progress()
+
+    @contextmanager
+    def _event(self, hook: str | None = None) -> Iterator[RunState | None]:
+        """The state with every step so far applied, if a run is on. The block may post `hook`."""
+        with self._lock:
+            if state := None if self._final else self._state:
+                state.collect()
+            yield state
+        for display in self.displays:
+            display.catch_up(hook)
+
+    def _post(self, hook: str, argument: Snapshot | float) -> None:
+        for display in self.displays:
+            display.post(hook, argument)
 
     def start(self, plan: Plan, *, in_epochs: bool = False) -> None:
         """Begins the run and, if it is `in_epochs`, its first epoch."""
-        with self._lock:
-            self._tracker = tracker = Tracker(plan, self._begun)
+        with self._event("start"):
+            if self._final:
+                return
+            self._state = state = RunState(
+                plan,
+                self._begun,
+                self.displays,
+                (self.clock, self._wall_clock),
+                averages=self._raw_metrics,
+                executions=self._executions,
+            )
             if in_epochs:
-                tracker.begin_epoch(self.clock(), plan.initial_epoch)
+                state.tracker.begin_epoch(self.clock(), plan.initial_epoch)
             else:
-                tracker.rewind(self.clock(), plan.global_step)
-            self._start(self._displays, tracker)
-
-    def _start(self, displays: Iterable[Display], tracker: Tracker) -> None:
-        progress = self._snapshot(tracker, self._epoch_window)
-        for display in displays:
-            display.trigger.restart(tracker.global_step, self.clock())
-            self._displays.tell(display, "start", progress)
+                state.tracker.rewind(self.clock(), plan.global_step)
+            self._note, self._note_validation = state.journal.note, state.validation_journal.note
+            state.restart_triggers()
+            self._post("start", state.snapshot())
 
     def begin_epoch(self, epoch: int) -> None:
-        with self._lock:
-            if tracker := self._caught_up():
-                tracker.begin_epoch(self.clock(), epoch)
-                self._epoch_window, self._validated = Window(self._timings), {}
+        self.announce_epoch()
+        with self._event() as state:
+            if state:
+                state.tracker.begin_epoch(self.clock(), epoch)
+                state.epoch_timings, state.results = state.totals(state.tracker), {}
                 self._due_step = -math.inf
 
     def expect_steps(self, steps: int) -> None:
         """Tells the length of this epoch."""
-        with self._lock:
-            if tracker := self._tracker:
-                tracker.expect_steps(steps)
+        with self._event() as state:
+            if state:
+                state.tracker.expect_steps(steps)
+
+    def set_directions(self, directions: Mapping[str, str]) -> None:
+        """Tells which metrics should fall ("min") and which should rise ("max")."""
+        if self._state:
+            self._state.tracker.directions = directions
 
     def step(self, step: int, metrics: dict[str, Any]) -> None:
         """`step` steps of this epoch, or of a run with no epochs, are done. Keeps `metrics`."""
@@ -138,25 +149,24 @@ class Engine:
             self.poll()
 
     def correct_last_step(self, step: int) -> None:
-        """The latest execution ran only up to `step`."""
-        with self._lock:
-            if tracker := self._caught_up():
-                tracker.step = step
+        """The latest execution really ended at `step`."""
+        with self._event() as state:
+            if state:
+                state.tracker.correct_step(step)
 
     def rewind(self, step: int) -> None:
         """The run goes on from `step`, as after a restore from a checkpoint."""
-        with self._lock:
-            if tracker := self._caught_up():
-                tracker.rewind(self.clock(), step)
-                for display in self._displays:
-                    display.trigger.restart(tracker.global_step, self.clock())
+        with self._event() as state:
+            if state:
+                state.tracker.rewind(self.clock(), step)
+                state.restart_triggers()
                 self._due_time = -math.inf
 
     def add_timing(self, name: str, seconds: float) -> None:
         """Counts one call of a timed block, unless the run is still compiling."""
-        if self._tracker and self._tracker.compiled:
-            total, calls = self._timings.get(name, (0.0, 0))
-            self._timings[name] = total + seconds, calls + 1
+        if (state := self._state) and state.tracker.compiled:
+            total, calls = state.timings.get(name, (0.0, 0))
+            state.timings[name] = total + seconds, calls + 1
 
     def fetch(self, batches: Iterator[_T]) -> _T:
         """The next batch, with the wait for it timed."""
@@ -166,137 +176,177 @@ class Engine:
         return batch
 
     def begin_validation(self, steps: int | None, name: str = "") -> None:
-        with self._lock:
-            if tracker := self._caught_up():
-                tracker.begin_validation(self.clock(), name, steps)
-                self._validation_means = Means()
+        with self._event() as state:
+            if state:
+                state.tracker.begin_validation(self.clock(), name, steps)
+                state.validation_means = RunningMeans()
 
     def validation_step(self, step: int, metrics: dict[str, Any]) -> None:
         """`step` steps of the validation in progress are done. Keeps `metrics`."""
         now = self.clock()
-        self._validation_journal.note((step, now, metrics))
-        if now >= self._due_time or len(self._validation_journal.flat) >= 3 * BATCH_STEPS:
+        self._note_validation((step, now, metrics))
+        if now >= self._due_time or not step % _BATCH_STEPS:
             self.poll()
 
-    def end_validation(
-        self, metrics: Mapping[str, Any] | None = None, audience: Container[Reporter] | None = None
-    ) -> None:
-        """Ends the validation, with these results if they are not those of its steps.
+    def end_validation(self, metrics: Mapping[str, Any] | None = None) -> None:
+        """Ends the validation, with these results if they are not those of its steps."""
+        means = self._fold_means("validation_means")
+        with self._event("end_validation" if self._raw_metrics else None) as state:
+            if state and (validation := state.tracker.validation):
+                validation.metrics = dict(metrics or means or validation.metrics)
+                snapshot = state.snapshot(state.epoch_timings)
+                state.tracker.end_validation(self.clock())
+                state.results |= validation.snapshot(self.clock()).prefixed_metrics
+                self._post("end_validation", snapshot._replace(validation_means=None))
 
-        Given an `audience`, no other display is told.
+    def add_results(self, metrics: Mapping[str, Any]) -> None:
+        """Takes values that belong to the epoch or, in a run with none, to the latest step."""
+        with self._event("end_validation") as state:
+            if not state:
+                return
+            state.results |= metrics
+            if (snapshot := state.snapshot()).progress.epoch is None:
+                training, validation = split_validation(metrics)
+                if training:
+                    state.post_steps(Steps([state.tracker.step], [self.clock()], [training]))
+                if validation:
+                    progress = replace(snapshot.progress, validation=Validation(metrics=validation))
+                    self._post("end_validation", Snapshot(progress, {}, {}))
+
+    def end_epoch(self, metrics: Mapping[str, Any] | None = None, *, final: bool = True) -> None:
+        """Ends the epoch, with these results if they are not those of its steps.
+
+        Unless they are `final`, others may yet add to them, and the displays are told only when
+        the next epoch begins or the run ends.
         """
-        with self._lock:
-            if (tracker := self._caught_up()) and tracker.validation:
-                tracker.validation.metrics = dict(metrics or tracker.validation.metrics)
-                progress = self._snapshot(tracker, self._epoch_window)
-                tracker.end_validation(self.clock())
-                self._validated |= progress.validation.prefixed_metrics  # type: ignore[union-attr]
-                for display in self._displays:
-                    if audience is None or display.reporter in audience:
-                        self._displays.tell(display, "end_validation", progress)
-
-    def end_epoch(self, metrics: Mapping[str, Any] | None = None) -> None:
-        """Ends the epoch, with these results if they are not those of its steps."""
-        with self._lock:
-            if tracker := self._caught_up():
-                self._recorder.end_epoch(tracker)
+        means = self._fold_means("epoch_means")
+        with self._event() as state:
+            if state:
+                tracker = state.tracker
+                state.post_held_steps()
                 tracker.end_epoch(self.clock())
-                means = self._epoch_window.means.result() or tracker.metrics
-                tracker.metrics = dict(metrics or {**means, **self._validated})
-                self._epoch_window.means = Means()
-                self._displays.tell_all("end_epoch", self._snapshot(tracker, self._epoch_window))
+                tracker.metrics = metrics or {**(means or tracker.metrics), **state.results}
+                state.epoch_means, state.results = RunningMeans(), {}
+                self._unannounced = state.snapshot(state.epoch_timings), tracker.metrics
+                self._preview_time = self.clock() + POLL_SECONDS
+        if final:
+            self.announce_epoch()
+
+    def announce_epoch(self) -> None:
+        if epoch := self._unannounced:
+            with self._event("end_epoch"):
+                self._post_epoch()
+            self._names.check(list(epoch[1]))
+
+    def _post_epoch(self, hook: str = "end_epoch") -> None:
+        self._preview_time = math.inf
+        if self._unannounced:
+            snapshot, metrics = self._unannounced
+            progress = replace(snapshot.progress, metrics=dict(metrics))
+            self._post(hook, snapshot._replace(progress=progress))
+            if hook == "end_epoch":
+                self._unannounced = None
+
+    def _fold_means(self, name: str) -> dict[str, Any]:
+        """Reads the tensors that wait in one of the state's means, with the lock released."""
+        if not (self._raw_metrics and (state := self._state)):
+            return {}
+        with self._event():
+            before: RunningMeans = getattr(state, name)
+        folded = before.folded()
+        with self._lock:
+            setattr(state, name, getattr(state, name).after_folding(before, folded))
+        return folded.result()
 
     def poll(self) -> None:
-        """Works through the journal, and updates each display that is due."""
-        if not self.running:
-            with self._lock:
-                self._journal.take()
-            return
-        with self._lock:
-            tracker, now = self._caught_up(record=False), self.clock()
-            step = tracker.global_step if tracker else 0
-            due = [display for display in self._displays if display.trigger.fires(step, now)]
-            if not tracker:
-                for display in due:
-                    self._displays.tell(display, "wait", now - self._begun)
-                return
-            if self._recorder.is_ripe(now) or any(display.records for display in due):
-                self._recorder.record(tracker)
-            for display in due:
-                began, progress = self.clock(), self._snapshot(tracker, display.window)
-                display.window = Window(self._timings)
-                self._displays.tell(display, "update", progress)
-                display.trigger.due_time += display.reporter.rest_after(self.clock() - began)
-            due_step, due_time = self._displays.next_due()
-            self._due_step = min(due_step - tracker.step_offset, tracker.step + BATCH_STEPS)
-            self._due_time = min(due_time, self._recorder.due_time)
-            if not tracker.stepped:  # Blocks and paces are timed from the end of the first step.
-                self._due_step = -math.inf
+        """Works through the journals from the training loop, so that they stay short."""
+        with self._event() as state:
+            self._post_due(state)
+            self._due_time = self.clock() + POLL_SECONDS
+            if not self._threaded:
+                self._due_time = min([self._due_time, *(d.trigger.due_time for d in self.displays)])
+            if state and state.tracker.stepped:  # Blocks are timed from the end of the first step.
+                self._due_step = min(state.due_step(), state.tracker.step + _BATCH_STEPS)
+        self._fold_means(
+            "validation_means" if state and state.tracker.validation else "epoch_means"
+        )
 
-    def finish(
-        self, outcome: Outcome | None = None, metrics: Mapping[str, Any] | None = None
+    def _tick(self) -> float:
+        """The same from a display's thread, which keeps the clock moving during a long step."""
+        self.end_if_dead()
+        with self._lock:
+            if state := None if self._final else self._state:
+                state.collect()
+            self._post_due(state)
+        return self.clock()
+
+    def _post_due(self, state: RunState | None) -> None:
+        now = self.clock()
+        if state:
+            if now >= self._preview_time:
+                self._post_epoch("preview_epoch")
+            state.post_updates()
+            return
+        for display in self.displays:
+            if display.trigger.fires(0, now) and not self._final:
+                display.post("wait", now - self._begun)
+
+    def end(
+        self,
+        outcome: Outcome | None = None,
+        metrics: Mapping[str, Any] | None = None,
+        error: str | None = None,
     ) -> None:
-        """Ends the run: by default as finished if its plan is done, and otherwise as stopped."""
+        """`finish`, without waiting for the displays."""
         with self._lock:
             if self._final:
                 return
-            tracker = self._caught_up()
-            self._final = Progress(phase="ended", outcome=outcome or "finished")
-            try:
-                if tracker:
-                    self._recorder.end_epoch(tracker)
-                    outcome = outcome or ("finished" if tracker.complete else "stopped")
-                    tracker.finish(self.clock(), outcome)
-                    tracker.metrics = metrics or tracker.metrics
-                    self._final = self._snapshot(tracker, Window({}))
-                    self._displays.tell_all("finish", self._final)
-            finally:
-                self._displays.close()
-                self._fate = lambda: None  # Lets go of the loop's frame, and so of its data.
-        if self._ticker:
-            self._ticker.stop()
-            sigterm.unregister(self._terminate)
+            final = Snapshot(Progress(phase="ended", outcome=outcome or "finished"), {}, {})
+            if state := self._state:
+                tracker = state.tracker
+                state.collect()
+                state.post_held_steps()
+                self._post_epoch()
+                outcome = outcome or ("finished" if tracker.complete else "stopped")
+                tracker.finish(self.clock(), outcome)
+                tracker.metrics = metrics or {**tracker.metrics, **state.results}
+                final = state.snapshot()
+            self._final = final = final._replace(progress=replace(final.progress, error=error))
+            self._note = self._note_validation = _ignore
+            self._check_ended = lambda: None  # Lets go of the loop's frame, and so of its data.
+            for display in self.displays:
+                display.post_end(final if state else None)
 
-    def abandon(self) -> None:
-        """Ends a run whose loop will not call `finish`."""
-        self.finish(self._fate() or "interrupted")
+    def finish(
+        self,
+        outcome: Outcome | None = None,
+        metrics: Mapping[str, Any] | None = None,
+        error: str | None = None,
+    ) -> None:
+        """Ends the run: by default as finished if its plan is done, and otherwise as stopped."""
+        self.end(outcome, metrics, error)
+        try:
+            for display in self.displays:
+                display.join()
+        finally:
+            lifetime.release(self)
+            sigterm.unregister(self._terminate)
+        if self._final and self._final.progress.plan.task == "fit":
+            self._names.check(self._final.progress.metrics, last=True)
+        self.displays = [display for display in self.displays if not display.closed]
+
+    def end_if_dead(self) -> None:
+        if ending := self._check_ended():
+            self.finish(ending.outcome, error=ending.error)
+
+    def forget_parent(self) -> None:
+        """In a forked child, which has no display threads and must not write the run."""
+        self._lock = threading.RLock()
+        self.displays.clear()
 
     def _terminate(self) -> None:
-        self.finish("terminated")
+        lifetime.end_all("terminated")
 
-    def _tick(self) -> float:
-        # While steps keep coming they do the polling, which is cheaper than a second thread's.
-        if not self.running or self.clock() < self._due_time:
-            return _LONGEST_TICK
-        self.poll()
-        return min(max(self._displays.next_due()[1] - self.clock(), 0) + _GRACE, _LONGEST_TICK)
 
-    def _caught_up(self, *, record: bool = True) -> Tracker | None:
-        """The tracker with every step so far applied, or `None` if no run is on."""
-        tracker = self._tracker
-        if tracker is None or self._final:
-            return None
-        if steps := self._journal.take():
-            if self._executions:
-                self._executions.correct(steps, tracker.step, tracker.steps)
-            self._recorder.add(steps, tracker.steps)
-            tracker.take(steps)
-            self._timings[ITERATION] = tracker.timed_seconds, tracker.timed_steps
-            if self._raw_metrics:
-                means = Means(steps.metrics)
-                for window in (self._epoch_window, *(d.window for d in self._displays)):
-                    window.means.merge(means)
-        if record:
-            self._recorder.record(tracker)
-        if (steps := self._validation_journal.take()) and tracker.validation:
-            tracker.validation.take(steps)
-            if self._raw_metrics:
-                self._validation_means.merge(Means(steps.metrics))
-                tracker.validation.metrics = self._validation_means.result()
-        return tracker
-
-    def _snapshot(self, tracker: Tracker, window: Window) -> Progress:
-        measured = window.measured(self._timings.copy())
-        if "metrics" not in measured:
-            measured["metrics"] = {name: plain(value) for name, value in tracker.metrics.items()}
-        return tracker.snapshot(self.clock(), self._wall_clock(), **measured)
+def _ignore(step: Any, /) -> None:
+    pass

@@ -20,6 +20,8 @@ VALIDATION_FOLDER = "validation"
 PREFIX = "progress/"
 # Text: one encoded record.
 RUN_TAG = "progress/run"
+# Text: a JSON object from names of metrics to "min" or "max".
+DIRECTIONS_TAG = "progress/directions"
 # Scalars at the global step.
 EPOCHS_TAG = "progress/epochs"
 ELAPSED_TAG = "progress/elapsed_seconds"

@@ -6,44 +6,86 @@ callback that is driven by hand has no such frame; it learns the settings as the
 when it is told to.
 """
 
+import concurrent.futures
 import gc
 import inspect
 import sys
-from collections.abc import Mapping
-from itertools import pairwise
+import threading
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..core.progress import Outcome, Task
+from ..core.progress import Ending, Task, ending_by
+from . import unwinding
 
 _DEFAULT_BATCH_SIZE = 32
+_BATCH_HOOKS = ("on_batch_begin", "on_batch_end", "on_train_batch_begin", "on_train_batch_end")
+_LATE_HOOK_SECONDS = 1
 
 
 class Call:
-    """The innermost running call of the model's method named `task`."""
+    """The innermost running call of the model's method named `task`.
+
+    Attributes:
+        is_known: Whether there is one.
+        callbacks: All that Keras calls in it, in order.
+    """
 
     def __init__(self, model: Any, task: Task) -> None:
         frame = inspect.currentframe() if model is not None else None
         while frame and not (frame.f_code.co_name == task and frame.f_locals.get("self") is model):
             frame = frame.f_back
-        self._frame = frame
+        self.model, self._frame, self.is_known = model, frame, frame is not None
+        self._list = frame.f_locals.get("callbacks") if frame else None
+        self.callbacks: list[Any] = list(getattr(self._list, "callbacks", ()))
         self._watchable = frame is not None and not gc.is_tracked(frame)
-        self._earlier_error = _uncaught()
+        self._thread, self._earlier_error = threading.get_ident(), _uncaught()
 
-    def fate(self) -> Outcome | None:
-        """How the call was cut short, or `None` while it runs."""
+    def release(self) -> None:
+        """Lets go of the frame, and so of the call's data."""
+        self.model = self._frame = self._list = self._earlier_error = None
+        self.callbacks, self._watchable = [], False
+
+    def on_exception(self, action: unwinding.Action) -> Callable[[], None] | None:
+        """As `unwinding.on_exception`. Where that gives `None`, ask `check_ended` instead."""
+        return unwinding.on_exception(self._frame, action) if self._frame else None
+
+    def check_ended(self) -> Ending | None:
+        """How the call was cut short, or `None` while it runs. This is for Python 3.11."""
         # CPython hands a frame to the garbage collector only once it has stopped running. Unlike
         # a walk over `sys._current_frames()`, this is safe and instant from any thread.
         if not (self._watchable and gc.is_tracked(self._frame)):
             return None
-        error = _uncaught()
-        crashed = isinstance(error, Exception) and error is not self._earlier_error
-        return "failed" if crashed else "interrupted"
+        if (error := _uncaught()) is self._earlier_error:
+            handled: Any = sys._current_exceptions().get(self._thread)
+            error = handled[1] if isinstance(handled, tuple) else handled
+        return ending_by(error)
 
-    def callback_before(self, callback: Any) -> Any:
-        """The callback whose hooks Keras calls just before this one's, if that is known."""
-        given = self._frame.f_locals.get("callbacks") if self._frame else None
-        pairs = pairwise([None, *getattr(given, "callbacks", ())])
-        return next((before for before, one in pairs if one is callback), None)
+    def failed_hook(self, error: BaseException) -> tuple[str, int, dict[str, Any]]:
+        """The hook that `error` came from, its batch or epoch, and its logs; else no name."""
+        entry = error.__traceback__
+        while entry and entry.tb_frame.f_locals.get("self") is not self._list:
+            entry = entry.tb_next
+        names = entry.tb_frame.f_locals if entry else {}
+        number, logs = names.get("batch", names.get("epoch")), names.get("logs")
+        if entry is None or number is None or not isinstance(logs, dict):
+            return "", 0, {}
+        # A hook that Keras 3 calls late raises within the hook of a later step, which did end.
+        return entry.tb_frame.f_code.co_name, int(number), logs
+
+    def wait_for_hooks(self) -> None:
+        """Waits for the batch hooks that Keras 3 has left to its threads."""
+        concurrent.futures.wait(getattr(self._list, "_futures", ()), _LATE_HOOK_SECONDS)
+
+    def has_batch_hooks_of_users(self) -> bool:
+        """Whether the program's own code runs between steps, and so may set the learning rate."""
+        hooks = (getattr(callback, name) for callback in self.callbacks for name in _BATCH_HOOKS)
+        packages = {str(getattr(hook, "__module__", "")).partition(".")[0] for hook in hooks}
+        return not packages <= {"keras", "tf_keras", "tensorflow_progress"}
+
+    def call_hooks_in_step(self) -> None:
+        """Has Keras 3 call the batch-end hooks of training from the training thread."""
+        if self._list is not None:
+            self._list._async_train = False
 
     def validation_plan(self) -> dict[str, Any]:
         """The fields of `Plan` that describe this `fit`'s validation, as far as they are known."""

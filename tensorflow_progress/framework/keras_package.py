@@ -5,6 +5,8 @@ import sys
 from importlib import import_module
 from typing import Any
 
+from .models import is_version_3
+
 
 def _import_keras() -> Any:
     # The values that make `tf.keras` the tf-keras package. TensorFlow 2.15's `keras` is Keras 2.
@@ -33,5 +35,5 @@ def _advice(missing: str, legacy: bool) -> str:
 
 
 keras: Any = _import_keras()
-KERAS_3: bool = hasattr(keras, "ops")
+KERAS_3 = is_version_3(keras)
 BACKEND: str = keras.backend.backend()

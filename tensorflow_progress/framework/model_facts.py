@@ -1,63 +1,43 @@
 """What a model can tell about its training, in either Keras generation."""
 
 import sys
+from collections.abc import Iterable
 from typing import Any
-from weakref import WeakKeyDictionary
 
-from ..core.progress import Progress
+from ..core.direction import higher_is_better
 from ..core.values import plain
-from ..reporters.protocol import Reporter
-from .keras_package import BACKEND
-
-# Where the latest `fit` of each model ended.
-_last_fits: "WeakKeyDictionary[Any, Progress]" = WeakKeyDictionary()
+from .keras_package import BACKEND, keras
 
 
-def optimizer_steps(model: Any) -> int | None:
-    """How many steps the optimizer has taken."""
-    optimizer = _optimizer(model)
-    # Under gradient accumulation, Keras 3's public `iterations` counts updates, not steps.
-    steps = plain(getattr(optimizer, "_iterations", None))
-    return steps if isinstance(steps, int) else None
+def directions(model: Any, callbacks: Iterable[Any]) -> dict[str, str]:
+    """Whether each metric should fall or rise, where Keras or a callback's `mode` says so."""
+    found = {"loss": "min"}
+    # Keras 3 keeps the compiled metrics inside one of its own.
+    for metric in (
+        one for outer in model.metrics for one in getattr(outer, "metrics", ()) or [outer]
+    ):
+        rises = {"up": True, "down": False}.get(getattr(metric, "_direction", ""))
+        if rises is None and type(metric).__module__.startswith(("keras.", "tf_keras.")):
+            rises = higher_is_better(type(metric).__name__)
+        if rises is not None:
+            found[metric.name] = "max" if rises else "min"
+    for callback in callbacks:
+        name, mode = getattr(callback, "monitor", None), getattr(callback, "mode", None)
+        if mode is None:  # Keras 2 keeps only the comparison, which it may have guessed.
+            comparison = getattr(getattr(callback, "monitor_op", None), "__name__", None)
+            mode = "max" if comparison == "greater" else None
+        if isinstance(name, str) and mode in ("min", "max"):
+            found[name] = found[name.removeprefix("val_")] = mode
+    return found
 
 
-class FitMemory(Reporter):
-    """Notes where a `fit` ends, however it ends, so that the model's next one counts on."""
-
-    name = "counting steps"
-
-    def __init__(self, model: Any) -> None:
-        self._model = model
-
-    def finish(self, progress: Progress) -> None:
-        if progress.epoch is not None:
-            _last_fits[self._model] = progress
+def backs_up_in_mid_epoch(callbacks: Iterable[Any]) -> bool:
+    kind = keras.callbacks.BackupAndRestore
+    return any(isinstance(one, kind) and one.save_freq not in ("epoch", False) for one in callbacks)
 
 
-def first_global_step(model: Any, initial_epoch: int, steps: int | None) -> int:
-    """The global step at which a `fit` from `initial_epoch` begins."""
-    if model is not None and (last := _last_fits.get(model)):
-        if initial_epoch and initial_epoch == last.epoch:  # Its last epoch is done again.
-            return last.global_step - last.step
-        if initial_epoch in (0, last.completed_epochs):
-            return last.global_step
-    taken = optimizer_steps(model) or 0
-    # A backup from mid-epoch is within the epoch; a new optimizer knows of no earlier steps.
-    if steps and initial_epoch and (taken // steps == initial_epoch or not taken):
-        return initial_epoch * steps
-    return taken
-
-
-def learning_rate(model: Any) -> float | None:
-    rate = plain(getattr(_optimizer(model), "learning_rate", None))
-    if callable(rate):  # A schedule, in Keras 2's older optimizers.
-        rate = plain(rate(_optimizer(model).iterations))
-    return rate if isinstance(rate, float) else None
-
-
-def _optimizer(model: Any) -> Any:
-    optimizer = getattr(model, "optimizer", None)
-    return getattr(optimizer, "inner_optimizer", optimizer)  # Inside a LossScaleOptimizer.
+def runs_on_parameter_server(model: Any) -> bool:
+    return bool(getattr(model, "_cluster_coordinator", None))
 
 
 def steps_per_execution(model: Any) -> int:

@@ -10,7 +10,14 @@ from typing import Any
 import numpy as np
 
 from ..core.values import plain
-from .models import after_each_call, backend_of, is_keras_3, keras_of, set_steps_per_execution
+from .models import (
+    after_each_call,
+    backend_of,
+    is_keras_3,
+    keras_of,
+    optimizers_of,
+    set_steps_per_execution,
+)
 
 
 class ModelState:
@@ -87,22 +94,10 @@ def _watch_tracing(model: Any, state: ModelState, undo: contextlib.ExitStack) ->
     undo.enter_context(after_each_call(model, "train_step", action))
 
 
-def _optimizers(model: Any) -> list[Any]:
-    """The compiled optimizer, and those that a custom `train_step` keeps, as a GAN's does."""
-    kind, found = keras_of(model).optimizers.Optimizer, {}
-    for layer in model._flatten_layers():
-        for value in vars(layer).values():
-            items = list(value.values()) if isinstance(value, dict) else value
-            for item in items if isinstance(items, list | tuple) else [items]:
-                if isinstance(item, kind):
-                    found[id(item)] = item
-    return list(found.values())
-
-
 def _variables_3(model: Any) -> Iterator[Any]:
     yield from model.variables  # With the layers' seed generators.
     yield from model.metrics_variables
-    for optimizer in _optimizers(model):
+    for optimizer in optimizers_of(model):
         yield from optimizer.variables
     global_state = sys.modules["keras.src.backend.common.global_state"]
     if generator := global_state.get_global_attribute("global_seed_generator"):

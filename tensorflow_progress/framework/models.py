@@ -17,7 +17,11 @@ def backend_of(model: Any) -> str:
 
 
 def is_keras_3(model: Any) -> bool:
-    return hasattr(keras_of(model), "ops")
+    return is_version_3(keras_of(model))
+
+
+def is_version_3(package: Any) -> bool:
+    return hasattr(package, "ops")
 
 
 def is_compiled(model: Any) -> bool:
@@ -29,6 +33,18 @@ def in_many_processes(model: Any) -> bool:
     if backend_of(model) == "jax":
         return bool(sys.modules["jax"].process_count() > 1)
     return bool(model.distribute_strategy.extended._in_multi_worker_mode())
+
+
+def optimizers_of(model: Any) -> list[Any]:
+    """The compiled optimizer, and those that a custom `train_step` keeps, as a GAN's does."""
+    kind, found = keras_of(model).optimizers.Optimizer, {}
+    for layer in model._flatten_layers():
+        for value in vars(layer).values():
+            items = list(value.values()) if isinstance(value, dict) else value
+            for item in items if isinstance(items, list | tuple) else [items]:
+                if isinstance(item, kind):
+                    found[id(item)] = item
+    return list(found.values())
 
 
 def set_steps_per_execution(model: Any, steps: int) -> None:

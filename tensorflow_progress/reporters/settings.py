@@ -1,15 +1,16 @@
-"""Which displays a hand-written loop or a session hook has."""
+"""Builds the reporters that a callback, a hand-written loop or a session hook asks for."""
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from ..core.formatting import MetricFormatter
-from ..core.intervals import parse_interval
-from ..runtime.distributed import current_role
+from ..core.intervals import parse_interval, update_interval
+from ..runtime.distributed import Role
 from .bar import BarReporter, BarStyle
-from .event_log import DEFAULT_EVERY, EventReporter
+from .event_log import DEFAULT_EVERY, EventReporter, LoggedEpochs, Rates
 from .protocol import Reporter
 from .report.reporter import ReportReporter, parse_time_limit
 
@@ -30,8 +31,10 @@ class DisplaySettings:
     metrics: Sequence[str] | None = None
     time_limit: float | str | None = None
     json_lines: bool = False
+    reporters: Sequence[Reporter] = ()
 
     def __post_init__(self) -> None:
+        check_reporters(self.reporters)
         MetricFormatter(metrics=self.metrics)
         parse_interval(self.log_every, "log_every")
         parse_time_limit(self.time_limit)
@@ -42,13 +45,21 @@ class DisplaySettings:
                 'logger, time_limit and json_lines need a report, such as report="30s".'
             )
 
-    def reporters(self, evaluation_step: int | None = None) -> list[Reporter]:
-        """This process's reporters; `evaluation_step` is for a run that only evaluates.
+    def build(
+        self,
+        role: Role,
+        *,
+        evaluation_step: int | None = None,
+        facts: Callable[[], Mapping[str, Any]] = dict,
+        rates: Rates | None = None,
+        epochs: LoggedEpochs | None = None,
+    ) -> list[Reporter]:
+        """The reporters of a process with this role. They describe the other arguments.
 
         Raises:
             OSError: If `log_dir` cannot be written.
         """
-        role, formatter = current_role(), MetricFormatter(metrics=self.metrics)
+        formatter = MetricFormatter(metrics=self.metrics)
         reporters: list[Reporter] = []
         if self.bar and role.is_chief:
             reporters.append(BarReporter(BarStyle(formatter)))
@@ -56,6 +67,7 @@ class DisplaySettings:
             report = ReportReporter(
                 parse_interval(self.report, "report"),
                 logger=self.logger,
+                facts=facts,
                 formatter=formatter,
                 time_limit=parse_time_limit(self.time_limit),
                 json_lines=self.json_lines,
@@ -64,5 +76,13 @@ class DisplaySettings:
         writes = role.is_chief or (role.is_evaluator and evaluation_step is not None)
         if self.log_dir is not None and writes:
             every = parse_interval(self.log_every, "log_every")
-            reporters.append(EventReporter(self.log_dir, every, evaluation_step))
-        return reporters
+            reporters.append(EventReporter(self.log_dir, every, evaluation_step, rates, epochs))
+        return [*reporters, *self.reporters] if role.is_chief else reporters
+
+
+def check_reporters(reporters: Sequence[Reporter]) -> tuple[Reporter, ...]:
+    for reporter in reporters:
+        if not isinstance(reporter, Reporter):
+            raise TypeError(f"A reporter must be an instance of a Reporter; got {reporter!r:.80}.")
+        update_interval(reporter.every)
+    return tuple(reporters)

@@ -7,12 +7,14 @@ import reprlib
 import sys
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, ParamSpec, TypeVar
+from weakref import WeakKeyDictionary
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
 # In the order of the launchers that start one another. LOCAL_RANK is not a global rank.
 _RANK_VARIABLES = ("RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID")
+_clusters: "WeakKeyDictionary[Any, Mapping[str, Any]]" = WeakKeyDictionary()
 
 
 class Role(NamedTuple):
@@ -34,8 +36,12 @@ def current_role() -> Role:
     if role := _strategy_role() or _tf_config_role():
         return role
     rank = _framework_rank()
+    local = os.environ.get("LOCAL_RANK", "").strip()
     if rank is None:
         rank = _launcher_rank()
+        # One Slurm task may start a process for each device. RANK, if set, tells them apart.
+        if not rank and local.isdecimal() and int(local) and not os.environ.get("RANK", "").strip():
+            return Role(f"local rank {int(local)}", is_chief=False)
     return Role(f"rank {rank}", rank == 0)
 
 
@@ -47,12 +53,25 @@ def is_chief() -> bool:
 
     Raises:
         ValueError: If `TF_CONFIG` or a rank variable is malformed.
+
+    Example:
+        >>> if is_chief():
+        ...     model.save("model.keras")
     """
     return current_role().is_chief
 
 
 def chief_only(function: Callable[_P, _R]) -> Callable[_P, _R | None]:
-    """Decorates a function to run on the chief alone, and return `None` elsewhere."""
+    """Decorates a function to run on the chief alone, and return `None` elsewhere.
+
+    Args:
+        function: Any function.
+
+    Example:
+        >>> @chief_only
+        ... def export():
+        ...     model.save("model.keras")
+    """
 
     @functools.wraps(function)
     def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _R | None:
@@ -66,12 +85,16 @@ def _strategy_role() -> Role | None:
     resolver = getattr(distribute.get_strategy(), "cluster_resolver", None) if distribute else None
     if resolver is None or not resolver.task_type:
         return None
-    return _task_role(resolver.task_type, resolver.task_id or 0, resolver.cluster_spec().as_dict())
+    if resolver not in _clusters:  # For a named Cloud TPU, each call is a network request.
+        _clusters[resolver] = resolver.cluster_spec().as_dict()
+    return _task_role(resolver.task_type, resolver.task_id or 0, _clusters[resolver])
 
 
 def _task_role(kind: str, index: int, cluster: Mapping[str, Any]) -> Role:
-    # Estimator's older clusters call their chief "master".
-    leader = next((job for job in ("chief", "master") if job == kind or cluster.get(job)), "worker")
+    # Estimator's older clusters call their chief "master", and a TPU's job may have any name.
+    jobs = ("chief", "master", "worker")
+    unnamed = "worker" if kind in ("evaluator", "ps") else kind
+    leader = next((job for job in jobs if job == kind or cluster.get(job)), unnamed)
     return Role(f"{kind} {index}", kind == leader and index == 0, kind == "evaluator")
 
 

@@ -111,6 +111,9 @@ def init_logger(
     Raises:
         ValueError: If `name` is the root logger's, or the level is unknown.
         OSError: If the chief cannot write the file.
+
+    Example:
+        >>> init_logger("train", "output/train.log").info("Starting")
     """
     logger = logging.getLogger(name)
     if logger is logging.root:

@@ -28,6 +28,8 @@ def say(text: str) -> None:
         with contextlib.suppress(Exception):
             write_text(stream, line)
 
+    if sys.is_finalizing():  # Python 3.11 would wait for ever for a new thread.
+        return write()
     thread = threading.Thread(target=write, name="tensorflow_progress message", daemon=True)
     try:
         thread.start()

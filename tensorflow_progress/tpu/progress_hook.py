@@ -1,9 +1,8 @@
 """The bar, the report and the event log as a session hook."""
 
-import inspect
 import logging
 import os
-import weakref
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
@@ -11,12 +10,14 @@ from typing import Any
 import tensorflow as tf
 from typeguard import typechecked
 
-from ..core.progress import Outcome, Plan, Progress
+from ..core.progress import Ending, Plan, Progress, ending_by
 from ..core.series import Means
 from ..core.values import plain
 from ..engine.engine import Engine
 from ..reporters.event_log import DEFAULT_EVERY
+from ..reporters.protocol import Reporter
 from ..reporters.settings import DisplaySettings
+from ..runtime.distributed import current_role
 from .hooks import check_end, global_step_for
 
 
@@ -35,6 +36,7 @@ class ProgressHook(tf.compat.v1.train.SessionRunHook):
         log_dir: Where to write event files.
         log_every: How often the metrics go into the event files.
         logger: As in `TrainingReport`, like `time_limit` and `json_lines`.
+        reporters: Displays of your own, as instances of `Reporter`.
         clock: Gives the time in seconds, for tests. No thread is started then.
 
     Raises:
@@ -42,8 +44,12 @@ class ProgressHook(tf.compat.v1.train.SessionRunHook):
         ValueError: If a count, an interval or the time limit is not valid.
 
     Example:
-        >>> hook = ProgressHook(last_step=10_000, log_dir="logs/run1")
-        >>> estimator.train(input_fn, max_steps=10_000, hooks=[hook])
+        >>> with tf.Graph().as_default():
+        ...     train = tf.compat.v1.train.get_or_create_global_step().assign_add(1)
+        ...     hook = ProgressHook(last_step=3, log_dir="logs/session")
+        ...     with tf.compat.v1.train.MonitoredSession(hooks=[hook]) as session:
+        ...         for _ in range(3):
+        ...             session.run(train)
     """
 
     @typechecked
@@ -61,6 +67,7 @@ class ProgressHook(tf.compat.v1.train.SessionRunHook):
         logger: logging.Logger | str | None = None,
         time_limit: float | str | None = None,
         json_lines: bool = False,
+        reporters: Sequence[Reporter] = (),
         clock: Callable[[], float] | None = None,
     ) -> None:
         check_end(last_step, num_steps)
@@ -70,10 +77,11 @@ class ProgressHook(tf.compat.v1.train.SessionRunHook):
         self._last_step, self._num_steps = int(last_step or 0), int(num_steps or 0)
         self._evaluation = evaluation
         self._settings = DisplaySettings(
-            bar, report, log_dir, log_every, logger, None, time_limit, json_lines
+            bar, report, log_dir, log_every, logger, None, time_limit, json_lines, tuple(reporters)
         )
         self._clock = clock
         self._engine: Engine | None = None
+        self._lost_by: Ending | None = None
 
     @property
     def progress(self) -> Progress:
@@ -81,9 +89,11 @@ class ProgressHook(tf.compat.v1.train.SessionRunHook):
         return self._engine.progress if self._engine else Progress()
 
     def begin(self) -> None:
+        if self._engine and self._lost_by:  # That session never recovered.
+            self._finish(self._lost_by)
         if self._engine and self._engine.running:
             raise RuntimeError("This ProgressHook is in use; give each session its own.")
-        self._engine, self._fate = None, _fate_of_session()
+        self._engine = None
         collection = tf.compat.v1.get_collection
         counters = collection(tf.compat.v1.GraphKeys.EVAL_STEP)
         self._evaluates = bool(counters) if self._evaluation is None else self._evaluation
@@ -103,7 +113,8 @@ class ProgressHook(tf.compat.v1.train.SessionRunHook):
         self._read_counter = None if self._counter is None else session.make_callable(self._counter)
         global_step = 0 if self._global_step is None else int(session.run(self._global_step))
         self._step = 0 if self._evaluates else global_step
-        self._means = Means()
+        self._means, self._lost_by = Means(), None
+        coord.register_thread(_OnJoin(self._on_session_closed))
         self._metrics: dict[str, Any] = {}
         if self._engine:  # The session has recovered, from its latest checkpoint.
             self._engine.rewind(self._step)
@@ -114,10 +125,11 @@ class ProgressHook(tf.compat.v1.train.SessionRunHook):
         else:
             plan = Plan(steps=last or self._last_step or None, global_step=global_step)
         self._engine = Engine(
-            self._settings.reporters(global_step if self._evaluates else None),
+            self._settings.build(
+                current_role(), evaluation_step=global_step if self._evaluates else None
+            ),
             raw_metrics=not self._evaluates,
             clock=self._clock,
-            fate=self._fate,
         )
         self._engine.start(plan)
 
@@ -144,6 +156,17 @@ class ProgressHook(tf.compat.v1.train.SessionRunHook):
         if self._engine:
             self._engine.finish(metrics=self._metrics)
 
+    def _on_session_closed(self, error: BaseException | None) -> None:
+        if isinstance(error, tf.errors.AbortedError | tf.errors.UnavailableError):
+            self._lost_by = ending_by(error)  # `MonitoredSession` now creates another.
+        else:
+            self._finish(ending_by(error))
+
+    def _finish(self, ending: Ending) -> None:
+        self._lost_by = None
+        if self._engine:
+            self._engine.finish(ending.outcome, error=ending.error)
+
     def _report(self, step: int, metrics: dict[str, Any]) -> None:
         if self._engine and step > self._step:
             self._metrics = metrics or self._metrics
@@ -163,12 +186,16 @@ def _element(name: str, tensor: Any) -> Any:
         raise ValueError(f"The metric {name!r} is no tensor of this graph: {error}") from None
 
 
-def _fate_of_session() -> Callable[[], Outcome | None]:
-    """Watches the `MonitoredSession` that is calling, since no hook hears of an exception."""
-    frame = inspect.currentframe()
-    while frame and not hasattr(frame.f_locals.get("self"), "_is_closed"):
-        frame = frame.f_back
-    if frame is None:
-        return lambda: None
-    reference = weakref.ref(frame.f_locals["self"])
-    return lambda: None if (session := reference()) and not session._is_closed() else "interrupted"
+class _OnJoin:
+    """Stands among a session's threads, to learn when it closes. No hook hears of an exception."""
+
+    name = "ProgressHook"
+
+    def __init__(self, action: Callable[[BaseException | None], None]) -> None:
+        self._actions = [action]
+
+    def is_alive(self) -> bool:
+        """The coordinator asks as the session closes, while the exception is being handled."""
+        if self._actions:
+            self._actions.pop()(sys.exception())
+        return False

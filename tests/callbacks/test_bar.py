@@ -143,4 +143,4 @@ def test_a_fit_in_a_notebook_after_one_that_was_interrupted(pytestconfig):
     lines = shown_text(notebook.cells[2]).splitlines()
     assert [line[:15] for line in lines[:3]] == [f"Epoch {n}/3 10/10" for n in (1, 2, 3)]
     assert "3/3 finished" in lines[3] and len(lines) == 4
-    assert "1/3 interrupted" in shown_text(notebook.cells[1])
+    assert "1/3 failed" in shown_text(notebook.cells[1])

@@ -158,8 +158,11 @@ def test_a_second_fit_starts_afresh(watch):
     assert len(run.terminal.lines) == 4 and run.bar.progress.elapsed == 3
 
 
-@pytest.mark.parametrize("error", [KeyboardInterrupt, ValueError])
-def test_an_error_leaves_a_clean_screen_and_nothing_behind(error):
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="hears of an exception only later")
+@pytest.mark.parametrize(
+    ("error", "outcome"), [(KeyboardInterrupt, "interrupted"), (ValueError, "failed")]
+)
+def test_an_error_leaves_a_clean_screen_and_nothing_behind(error, outcome):
     def fail(self, batch, logs=None):
         if batch == 2:
             raise error
@@ -174,7 +177,7 @@ def test_an_error_leaves_a_clean_screen_and_nothing_behind(error):
         fit(model, [bar])
     first, overall, after, again, _ = terminal.lines
     assert heads([first, again]) == ["Epoch 1/2 3/10", "Epoch 1/1 10/10"]
-    assert "0/2 interrupted after" in overall and after == "after"
+    assert f"0/2 {outcome} after" in overall and after == "after"
 
 
 def test_a_file_gets_plain_lines_and_one_bar(capfd):

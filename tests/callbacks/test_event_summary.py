@@ -109,7 +109,7 @@ def test_an_unwritable_folder_fails_before_the_first_step(tmp_path):
         train(tiny_model(), tmp_path / "file", hooks(on_train_batch_begin=pytest.fail))
 
 
-def test_a_deleted_folder_does_not_end_training(tmp_path, capsys):
+def test_a_deleted_folder_does_not_end_training(tmp_path, capsys, little_patience):
     def delete(self, epoch, logs=None):
         if epoch == 1:
             shutil.rmtree(tmp_path / "logs")
@@ -117,4 +117,4 @@ def test_a_deleted_folder_does_not_end_training(tmp_path, capsys):
 
     history = train(tiny_model(), tmp_path / "logs", hooks(on_epoch_begin=delete), epochs=3)
     assert len(history.epoch) == 3
-    assert capsys.readouterr().err.count("tensorflow_progress: the event log") == 1
+    assert capsys.readouterr().err.count("the last events could not be written") == 1

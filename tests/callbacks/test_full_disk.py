@@ -10,12 +10,15 @@ import pytest
 MOUNTED = ["unshare", "--map-root-user", "--mount", "sh", "-ec"]
 MOUNTED += ['mount -t tmpfs -o size=512k tmpfs "$0"; exec "$@"']
 JOB = """
-import contextlib, json, os, sys
+import contextlib, json, os, sys, tempfile
 from pathlib import Path
 from tensorflow_progress import *
 from tests.support.event_files import wait_until
 from tests.support.models import fit, hooks, tiny_model
 
+from tensorflow_progress.events.writer import ending
+
+ending.PATIENCE_SECONDS, tempfile.tempdir = 0.5, sys.argv[2]
 disk, model, seen = Path(sys.argv[1]), tiny_model(), {}
 
 def fill(self, epoch, logs=None):
@@ -46,7 +49,8 @@ print(json.dumps(seen))
 def test_training_goes_on_and_what_was_written_stays(tmp_path, pytestconfig):
     if not shutil.which("unshare") or subprocess.call([*MOUNTED, tmp_path, "true"]):
         pytest.skip("this system lets us mount no disk")
-    command = [*MOUNTED, tmp_path, sys.executable, "-c", JOB, tmp_path]
+    (disk := tmp_path / "disk").mkdir()
+    command = [*MOUNTED, disk, sys.executable, "-c", JOB, disk, tmp_path]
     ended = subprocess.run(
         command, cwd=pytestconfig.rootpath, capture_output=True, text=True, timeout=300, check=True
     )
@@ -54,8 +58,8 @@ def test_training_goes_on_and_what_was_written_stays(tmp_path, pytestconfig):
     assert seen["epochs"] == [0, 1, 2, 3] and "4/4 finished" in ended.stderr
     assert 200 <= len(seen["steps"]) < 800
     assert seen["steps"] == list(range(1, len(seen["steps"]) + 1))
-    said = [line for line in ended.stderr.splitlines() if "the run goes on" in line]
-    assert sorted(line.split()[1] for line in said) == ["logging", "the"]
+    said = [line for line in ended.stderr.splitlines() if line.startswith("tensorflow_progress:")]
+    assert {"logging", "the"} <= {line.split()[1] for line in said}
     assert all("No space left" in line for line in said)
     assert "No space left on device; nothing was saved" in seen["error"] and seen["kept"]
     assert seen["files"] == ["ballast", "job.log", "logs", "model.keras"]

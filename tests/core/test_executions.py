@@ -12,7 +12,7 @@ def test_steps_are_passed_on_in_order_and_true_however_they_come(order, epoch, l
     for execution in order:
         steps = Steps([execution * stride], [0.0], [{}])
         executions.correct(steps, reached, total := length if length_is_known else None)
-        passed += executions.release(steps, total).numbers
+        passed += executions.release(steps, total, now=60).numbers
         reached = max(reached, steps.numbers[-1])
     last = executions.end_epoch(length).numbers
     assert passed + last == sorted(min(execution * stride, length) for execution in order)

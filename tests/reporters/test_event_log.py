@@ -1,10 +1,11 @@
+import re
 import shutil
 from functools import partial
 
 import pytest
 
 from tensorflow_progress import EventWriter, Monitor, ScalarReader, read_scalars
-from tensorflow_progress.reporters import event_log as event_summary
+from tensorflow_progress.reporters import event_log
 from tests.support.event_files import wait_until
 
 
@@ -18,7 +19,7 @@ def train(clock, log_dir, steps=10, **options):
 
 
 @pytest.mark.parametrize(
-    ("every", "steps"), [(1, list(range(1, 21))), (8, [8, 16]), ("7s", [1, 8, 15])]
+    ("every", "steps"), [(1, list(range(1, 21))), (8, [8, 16, 20]), ("7s", [1, 8, 15, 20])]
 )
 def test_how_often_steps_are_written(clock, tmp_path, every, steps):
     start = clock()
@@ -47,7 +48,9 @@ def test_epochs_and_progress(clock, tmp_path):
 
 
 def test_an_epoch_is_written_without_the_usual_delay(clock, tmp_path, monkeypatch):
-    monkeypatch.setattr(event_summary, "EventWriter", partial(EventWriter, flush_seconds=86400))
+    monkeypatch.setattr(
+        event_log.reporter, "EventWriter", partial(EventWriter, flush_seconds=86400)
+    )
     with Monitor(1, bar=False, clock=clock, log_dir=tmp_path) as monitor:
         for _ in monitor.epochs():
             for _ in monitor.iterate([0]):
@@ -74,7 +77,9 @@ def test_an_unwritable_folder_fails_before_the_first_step(clock, tmp_path):
         pytest.fail("The loop began.")
 
 
-def test_a_folder_that_is_gone_for_good_is_said_once_and_the_run_goes_on(clock, tmp_path, capsys):
+def test_with_its_folder_gone_for_good_the_log_is_saved_elsewhere(
+    clock, tmp_path, capsys, little_patience
+):
     logs = tmp_path / "logs"
     with Monitor(3, clock=clock, log_dir=logs) as monitor:
         shutil.rmtree(logs)
@@ -85,5 +90,6 @@ def test_a_folder_that_is_gone_for_good_is_said_once_and_the_run_goes_on(clock, 
             for _ in monitor.validate(range(3)):
                 monitor.step(loss=1.0)
     errors = capsys.readouterr().err
-    assert errors.count("tensorflow_progress:") == 1 and f"the event log in {logs} failed" in errors
+    saved = [read_scalars(path)["."] for path in re.findall(r"saved in (\S+);", errors)]
+    assert [run["epoch_loss"].steps.tolist() for run in saved] == [[0, 1, 2]] * 2
     assert "3/3 finished" in errors

@@ -161,7 +161,7 @@ def test_a_pool_that_terminates_its_workers_loses_none_of_their_points(run, tmp_
     assert read_scalars(tmp_path)["."]["x"].steps.tolist() == list(range(60))
 
 
-def test_a_writer_that_cannot_be_flushed_is_named_and_the_others_are_flushed(run, tmp_path):
+def test_every_writer_is_flushed_even_one_whose_file_was_deleted(run, tmp_path):
     ended = run("""
         writers = [EventWriter(sys.argv[1], flush_seconds=3600) for _ in range(3)]
         for step, writer in enumerate(writers):
@@ -170,8 +170,8 @@ def test_a_writer_that_cannot_be_flushed_is_named_and_the_others_are_flushed(run
         hang()
     """)
     assert (ended.returncode, ended.stderr.count("\n")) == (-signal.SIGTERM, 1)
-    assert "The event file was deleted" in ended.stderr
-    assert read_scalars(tmp_path)["."]["x"].steps.tolist() == [0, 2]
+    assert "was deleted. The log goes on" in ended.stderr
+    assert read_scalars(tmp_path)["."]["x"].steps.tolist() == [0, 1, 2]
 
 
 def test_the_programs_faulthandler_registration_is_left_alone(run):

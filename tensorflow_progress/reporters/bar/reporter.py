@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from ...core.intervals import Interval
 from ...core.progress import Progress
-from ..protocol import Reporter
+from ..protocol import BuiltinReporter
 from .layout import BarLayout
 from .line import BarLine
 from .notebook import in_notebook, notebook_view
@@ -18,7 +18,7 @@ PLAIN_SECONDS = 30
 PLAIN_BURST = 50
 
 
-class BarReporter(Reporter):
+class BarReporter(BuiltinReporter):
     """The progress bar, on stderr or in the notebook.
 
     Args:
@@ -27,6 +27,7 @@ class BarReporter(Reporter):
     """
 
     name = "the progress bar"
+    prints = True
 
     def __init__(
         self, style: BarStyle | None = None, before_print: Callable[[], object] = lambda: None

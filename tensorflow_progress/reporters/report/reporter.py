@@ -14,10 +14,11 @@ from ...core.formatting import (
 )
 from ...core.intervals import Interval, parse_duration
 from ...core.progress import Progress
+from ...core.series import first_not_finite
 from ...core.steps import Steps
 from ...core.values import plain
 from ...runtime.logs import VERBATIM, console_logger
-from ..protocol import Reporter
+from ..protocol import BuiltinReporter
 from .text import STARVED, Best, JsonReport, TextReport
 
 DEFAULT_LOGGER = "tensorflow_progress"
@@ -28,7 +29,7 @@ def parse_time_limit(value: float | str | None) -> float | None:
     return None if value is None else parse_duration(value, "time_limit")
 
 
-class ReportReporter(Reporter):
+class ReportReporter(BuiltinReporter):
     """Logs a banner, a line every so often and after each epoch, warnings, and a summary.
 
     Args:
@@ -41,6 +42,7 @@ class ReportReporter(Reporter):
     """
 
     name = "the training report"
+    prints = True
 
     def __init__(
         self,
@@ -66,10 +68,11 @@ class ReportReporter(Reporter):
             self._log(self._words.banner(progress, self._facts()))
 
     def record(self, steps: Steps, step_offset: int, time_offset: float) -> None:
-        # A NaN nearly always lasts; one that does not will show in the next report's mean.
-        if "nan" not in self._warned and _broken_loss(steps.metrics[-1]):
-            first = next(i for i, metrics in enumerate(steps.metrics) if _broken_loss(metrics))
-            step, time, metrics = steps[first]
+        if "nan" in self._warned:
+            return
+        broken = first_not_finite(steps, known=())
+        if losses := [index for name, index in broken.items() if "loss" in str(name).lower()]:
+            step, time, metrics = steps[min(losses)]
             at = Progress(global_step=step_offset + step, wall_time=time + time_offset)
             self._check_losses(metrics, at)
 

@@ -1,10 +1,10 @@
-"""Callbacks that stand side by side share an engine, and each still hears what it would alone."""
-
-import threading
+"""Our callbacks hear the same wherever they stand in the list."""
 
 import pytest
 
-from tensorflow_progress import EventSummaryWriter, TQDMProgressBar, TrainingReport, read_scalars
+from tensorflow_progress import EventSummaryWriter, TQDMProgressBar, read_scalars
+from tensorflow_progress.framework.keras_package import keras
+from tests.support.event_files import wait_until
 from tests.support.models import BATCH, arrays, fit, hooks, tiny_model
 
 
@@ -17,20 +17,6 @@ def logged(path):
     }
 
 
-def test_one_thread_serves_all_three(tmp_path):
-    counts = []
-
-    def count(*_):
-        counts.append(
-            [thread.name for thread in threading.enumerate()].count("tensorflow_progress")
-        )
-
-    ours = [TQDMProgressBar(), TrainingReport(), EventSummaryWriter(tmp_path)]
-    fit(tiny_model(), [*ours, hooks(on_epoch_end=count)])
-    assert counts == [1]
-    assert ours[0].progress == ours[1].progress == ours[2].progress
-
-
 @pytest.mark.parametrize("steps_per_execution", [1, 4])
 def test_a_writer_logs_the_same_first_last_and_alone(tmp_path, steps_per_execution):
     first, last, alone = (EventSummaryWriter(tmp_path / name, every=1) for name in "abc")
@@ -41,10 +27,10 @@ def test_a_writer_logs_the_same_first_last_and_alone(tmp_path, steps_per_executi
     model.predict(arrays()[0], batch_size=BATCH, callbacks=callbacks)
     assert logged(tmp_path / "a") == logged(tmp_path / "b") == logged(tmp_path / "c")
     assert logged(tmp_path / "a")["validation", "evaluation_loss_vs_iterations"][0] == [10, 20, 20]
-    assert first.progress == last.progress and last.progress.step == 10
+    assert first.progress.step == last.progress.step == 10
 
 
-def test_each_hears_of_what_was_added_to_the_logs_before_it(tmp_path):
+def test_each_hears_of_what_was_added_to_the_logs_before_or_after_it(tmp_path):
     class Adding(TQDMProgressBar):
         def on_epoch_end(self, epoch, logs=None):
             super().on_epoch_end(epoch, logs)
@@ -55,14 +41,42 @@ def test_each_hears_of_what_was_added_to_the_logs_before_it(tmp_path):
     fit(tiny_model(), [writers[0], between, writers[1], Adding(), writers[2]])
     added = {"epoch_early", "epoch_late"}
     found = [added.intersection(read_scalars(tmp_path / name)["train"]) for name in "abc"]
-    assert found == [set(), {"epoch_early"}, added]
+    assert found == [added] * 3
 
 
-def test_each_step_is_logged_as_it_was_whatever_follows(tmp_path):
-    spoil = hooks(on_train_batch_end=lambda _, batch, logs: logs.update(loss=-1.0))
-    fit(tiny_model(), [EventSummaryWriter(tmp_path, every=1), spoil], verbose=0)
-    losses = logged(tmp_path)["train", "batch_loss"][1]
-    assert len(set(losses)) == 10 and min(losses) > 0
+def test_the_bar_shows_what_later_callbacks_add(capfd):
+    f1 = hooks(on_epoch_end=lambda _, epoch, logs: logs.update(val_f1=0.5))
+    later = [f1, keras.callbacks.ReduceLROnPlateau("loss")]
+    history = fit(tiny_model(), [bar := TQDMProgressBar(), *later], epochs=2).history
+    assert capfd.readouterr().err.count("val_f1: 0.5000") >= 2
+    assert bar.progress.metrics == {name: pytest.approx(v[-1]) for name, v in history.items()}
+
+
+def test_what_a_later_callback_adds_to_each_step_is_logged(tmp_path):
+    add = hooks(on_train_batch_end=lambda _, batch, logs: logs.update(extra=batch))
+    fit(tiny_model(), [EventSummaryWriter(tmp_path, every=1), add], verbose=0)
+    assert logged(tmp_path)["train", "batch_extra"][1] == list(range(10))
+
+
+def test_an_epoch_is_logged_while_a_later_callback_is_still_saving(tmp_path):
+    def save(self, epoch, logs):
+        wait_until(lambda: ("train", "epoch_loss") in logged(tmp_path))
+        logs["size_on_disk"] = 1.0
+
+    fit(tiny_model(), [EventSummaryWriter(tmp_path), hooks(on_epoch_end=save)], verbose=0)
+    found = logged(tmp_path)
+    assert found["train", "epoch_loss"][0] == found["train", "epoch_size_on_disk"][0] == [0]
+
+
+def test_logs_that_a_program_reuses_for_each_hook_are_copied(tmp_path):
+    writer, logs = EventSummaryWriter(tmp_path, every=1), {}
+    writer.on_train_begin()
+    writer.on_epoch_begin(0)
+    for batch in range(3):
+        logs["loss"] = batch
+        writer.on_train_batch_end(batch, logs)
+    writer.on_train_end()
+    assert logged(tmp_path)["train", "batch_loss"][1] == [0, 1, 2]
 
 
 @pytest.mark.parametrize("given", [0, 1])
@@ -78,7 +92,7 @@ def test_an_evaluation_in_mid_fit_reaches_only_the_callbacks_given_to_it(tmp_pat
     assert key not in logged(tmp_path / "ba"[given])
 
 
-def test_a_callback_that_shared_one_fit_follows_the_next_alone(tmp_path):
+def test_a_callback_follows_only_the_fits_that_it_is_given_to(tmp_path):
     model, writer = tiny_model(), EventSummaryWriter(tmp_path, every=1)
     fit(model, [bar := TQDMProgressBar(), writer])
     fit(model, [writer], steps=5, verbose=0)

@@ -11,12 +11,12 @@ from tensorflow_progress.core.executions import Executions
 from tensorflow_progress.core.intervals import Interval
 from tensorflow_progress.core.progress import Plan
 from tensorflow_progress.engine.engine import Engine
-from tensorflow_progress.engine.journal import EveryStep, LatestSteps
-from tensorflow_progress.reporters.protocol import Reporter
+from tensorflow_progress.engine.journal import Journal
+from tensorflow_progress.reporters.protocol import BuiltinReporter
 from tests.support.clock import Clock
 
 
-class Watcher(Reporter):
+class Watcher(BuiltinReporter):
     every = Interval(1, "seconds")
 
     def __init__(self):
@@ -37,24 +37,16 @@ class Recording(Watcher):
         self.steps += [step_offset + number for number in steps.numbers]
 
 
-@pytest.mark.parametrize("kind", [EveryStep, LatestSteps])
 @given(order=st.permutations(range(6)))
-def test_steps_that_came_out_of_order_keep_their_times_and_metrics(kind, order):
-    journal = kind()
+def test_steps_that_came_out_of_order_keep_their_times_and_metrics(order):
+    journal = Journal()
     for step in order:
         journal.note((step, step / 2, {"loss": step}))
     assert list(journal.take()) == [(step, step / 2, {"loss": step}) for step in range(6)]
     assert not journal.take()
 
 
-def test_the_last_step_is_kept_though_every_other_thread_of_keras_reports_after_it():
-    journal = LatestSteps()
-    for step in [*range(1, 69), 100, *range(69, 100)]:
-        journal.note((step, 0.0, {}))
-    assert journal.take().numbers[-1] == 100
-
-
-def run(reporter, length, stride, opening):
+def run(reporter, length, stride, opening, reads=False):
     """Three epochs of quick steps. The last execution of each may be short."""
     clock, executions = Clock(), Executions()
     executions.stride = stride
@@ -68,20 +60,19 @@ def run(reporter, length, stride, opening):
         for step in range(stride, length + stride, stride):
             clock.advance(1 / 512)
             engine.step(step, {"loss": 1 / step})
+            if reads and step % 7 < 2:
+                assert engine.progress.step == min(step, length)
         engine.end_epoch()
     engine.finish()
     return reporter
 
 
-@given(st.integers(1, 1500), st.sampled_from([1, 4]), st.sampled_from([0, 5]))
-def test_a_display_is_told_the_same_whether_or_not_every_step_is_kept(length, stride, opening):
-    recording = run(Recording(), length, stride, opening)
-    for one, other in zip(
-        run(Watcher(), length, stride, opening).seen, recording.seen, strict=True
-    ):
-        assert (one.step, one.metrics, one.elapsed) == (other.step, other.metrics, other.elapsed)
-        assert (one.eta or 0) == pytest.approx(other.eta or 0, rel=0.01)
-    assert len(recording.steps) == 3 * -(-length // stride)
+@given(st.integers(1, 400), st.sampled_from([1, 4]), st.sampled_from([0, 5]))
+def test_reading_the_progress_changes_nothing(length, stride, opening):
+    read, unread = (run(Recording(), length, stride, opening, reads) for reads in (True, False))
+    assert (read.seen, read.steps) == (unread.seen, unread.steps)
+    ends = [*range(stride, length, stride), length]
+    assert read.steps == [epoch * length + end for epoch in range(3) for end in ends]
 
 
 def test_a_slow_opening_is_not_spread_over_the_steps_that_follow_it():
@@ -91,13 +82,14 @@ def test_a_slow_opening_is_not_spread_over_the_steps_that_follow_it():
     assert 1 / progress.epochs_per_second == pytest.approx(5 + 1000 / 512)
 
 
-def test_old_metrics_are_let_go_where_no_display_wants_each_step():
-    engine, outputs = Engine([Watcher()], clock=Clock()), []
+def test_old_metrics_are_let_go_with_no_display_at_all(clock):
+    engine, outputs = Engine([], clock=clock), []
     engine.start(Plan())
     for step in range(1, 1000):
+        clock.advance(0.1)
         engine.step(step, {"outputs": (array := np.zeros(1))})
         outputs.append(weakref.ref(array))
-    assert sum(output() is not None for output in outputs) <= LatestSteps.SIZE + 1
+    assert sum(output() is not None for output in outputs) <= 7
 
 
 def test_threads_that_report_steps_after_the_end_meet_no_error():

@@ -1,0 +1,6 @@
+"""The event log: a run as TensorBoard event files."""
+
+from .reporter import DEFAULT_EVERY, EventReporter, LoggedEpochs, absolute
+from .step_points import Rates
+
+__all__ = ["DEFAULT_EVERY", "EventReporter", "LoggedEpochs", "Rates", "absolute"]
