@@ -16,4 +16,4 @@ def test_steps_are_passed_on_in_order_and_true_however_they_come(order, epoch, l
         reached = max(reached, steps.numbers[-1])
     last = executions.end_epoch(length).numbers
     assert passed + last == sorted(min(execution * stride, length) for execution in order)
-    assert len(last) == (stride > 1 and not length_is_known)
+    assert len(last) == (stride > 1)
