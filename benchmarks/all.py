@@ -13,6 +13,7 @@ BENCHMARKS = {
     "reading": "Reading event files",
     "command_line": "Summaries and the command line",
     "saving": "Saving",
+    "resuming": "Checkpoints",
     "device_loops": "Device loops",
 }
 

@@ -25,7 +25,9 @@ ENTRIES = [
     {"class": f"tensorflow_progress>{type(callback).__name__}", "config": callback.get_config()}
     for callback in (TQDMProgressBar(), TrainingReport(), EventSummaryWriter("logs"))
 ]
-KINDS = ["float", "tuple", "set", "dict", "array", "bytes", "path"]
+STATE = {"wait": 1, "best": 0.5, "best_weights": [{"$": "stored", "value": [0, "int8", [20]]}]}
+STOPPING = {"class": "keras.callbacks>EarlyStopping", "config": {}, "state": {"keras": STATE}}
+KINDS = ["scalar", "stored", "float", "tuple", "set", "dict", "array", "bytes", "path"]
 WORDS = [
     *KINDS,
     *("$", "value", "module", "class_name", "config", "this", "inf", "nan", "int8", "float16"),
@@ -69,23 +71,27 @@ def damaged(data: bytes, source: atheris.FuzzedDataProvider) -> bytes:
 
 
 def metadata(entries: list) -> bytes:
-    return json.dumps({"tensorflow_progress": {"version": 1, "callbacks": entries}}).encode()
+    return json.dumps({"tensorflow_progress": {"version": 2, "callbacks": entries}}).encode()
 
 
 def archive(text: bytes, method: int = zipfile.ZIP_STORED) -> bytes:
     with zipfile.ZipFile(buffer := io.BytesIO(), "w") as file:
-        for name, data in (("metadata.json", text), ("config.json", b"{}"), ("weights", b"1" * 20)):
+        array = "tensorflow_progress.array.0", b"1" * 20
+        for name, data in (("metadata.json", text), ("config.json", b"{}"), array):
             file.writestr(zipfile.ZipInfo(name), data, method)
     return buffer.getvalue()
 
 
 def any_file(source: atheris.FuzzedDataProvider) -> bytes:
-    layer = source.ConsumeIntInRange(0, 3)
+    layer = source.ConsumeIntInRange(0, 4)
     if layer == 0:
         method = source.PickValueInList([zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED])
         return damaged(archive(metadata(ENTRIES[2:]), method), source)
     if layer == 1:
-        return archive(damaged(metadata(ENTRIES), source))
+        return archive(damaged(metadata([*ENTRIES, STOPPING]), source))
+    if layer == 2:
+        state = STATE | {source.PickValueInList(list(STATE)): any_value(source)}
+        return archive(metadata([{**STOPPING, "state": {"keras": state}}]))
     entry = source.PickValueInList(ENTRIES)
     changed = {source.PickValueInList(list(entry["config"])): any_value(source)}
     return archive(metadata([{**entry, "config": entry["config"] | changed}]))

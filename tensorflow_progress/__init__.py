@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from .events.writer.event_writer import EventWriter as EventWriter
     from .monitor import Monitor as Monitor
     from .reporters.protocol import Reporter as Reporter
+    from .resuming.api import resumable as resumable
+    from .resuming.api import saved_epoch as saved_epoch
     from .runs import RunSummary as RunSummary
     from .runs import summarize as summarize
     from .runs.dashboard import calculate_metrics as calculate_metrics
@@ -74,13 +76,15 @@ _MODULES = {
     "parse_iterations_per_loop": "tpu.iterations",
     "parse_tb_event_logs": "runs.dashboard",
     "read_scalars": "events.reader.scalar_reader",
+    "resumable": "resuming.api",
     "save_model": "saving.model_file",
+    "saved_epoch": "resuming.api",
     "summarize": "runs",
 }
 
 
 def _can_load(module: str) -> bool:
-    if module.startswith(("callbacks", "saving")):
+    if module.startswith(("callbacks", "resuming", "saving")):
         return bool(find_spec("keras") or find_spec("tf_keras"))
     return not module.endswith(("hooks", "_hook")) or bool(find_spec("tensorflow"))
 

@@ -12,7 +12,7 @@ os.environ["TZ"] = "UTC"
 time.tzset()
 
 if not find_spec("keras"):
-    collect_ignore = ["callbacks", "saving", "calibration/test_calibration.py"]
+    collect_ignore = ["callbacks", "resuming", "saving", "calibration/test_calibration.py"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

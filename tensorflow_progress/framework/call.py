@@ -40,6 +40,11 @@ class Call:
         self._watchable = frame is not None and not gc.is_tracked(frame)
         self._thread, self._earlier_error = threading.get_ident(), _uncaught()
 
+    @property
+    def variables(self) -> dict[str, Any]:
+        """The call's arguments and local variables."""
+        return dict(self._frame.f_locals) if self._frame else {}
+
     def release(self) -> None:
         """Lets go of the frame, and so of the call's data."""
         self.model = self._frame = self._list = self._earlier_error = None

@@ -73,16 +73,17 @@ def _compile_again(model: Any) -> None:
     keras_of(model).Model.compile(model, **settings)
 
 
+def create_at_once(create: Any, **options: Any) -> Any:
+    """A variable creator. `tf.function` would delay initial values until the first step runs."""
+    if not callable(options.get("initial_value")):
+        return create(**options)
+    with sys.modules["tensorflow"].init_scope():
+        return create(**options)
+
+
 def _watch_tracing(model: Any, state: ModelState, undo: contextlib.ExitStack) -> None:
     """Catches the variables that tracing the first step makes, before that step runs."""
     tf = sys.modules["tensorflow"]
-
-    def create_at_once(create: Any, **options: Any) -> Any:
-        # `tf.function` would delay their initial values until the first step runs.
-        if not callable(options.get("initial_value")):
-            return create(**options)
-        with tf.init_scope():
-            return create(**options)
 
     def after_tracing(*_: Any) -> None:
         with tf.init_scope():
@@ -99,11 +100,7 @@ def _variables_3(model: Any) -> Iterator[Any]:
     yield from model.metrics_variables
     for optimizer in optimizers_of(model):
         yield from optimizer.variables
-    global_state = sys.modules["keras.src.backend.common.global_state"]
-    if generator := global_state.get_global_attribute("global_seed_generator"):
-        yield generator.state
-    if backend_of(model) == "tensorflow":
-        yield from _global_generator_state()
+    yield from _global_seed_states(model)
 
 
 def _variables_2(model: Any) -> Iterator[Any]:
@@ -114,7 +111,7 @@ def _variables_2(model: Any) -> Iterator[Any]:
     for source in _random_sources_2(model):
         if generator := getattr(source, "_generator", None):
             yield generator.state
-    yield from _global_generator_state()
+    yield from _global_seed_states(model)
 
 
 def _random_sources_2(model: Any) -> list[Any]:
@@ -123,10 +120,25 @@ def _random_sources_2(model: Any) -> list[Any]:
     return [layer._random_generator for layer in layers if hasattr(layer, "_random_generator")]
 
 
-def _global_generator_state() -> Iterator[Any]:
-    # `tf.random.get_global_generator()` would create one.
-    if generator := sys.modules["tensorflow.python.ops.stateful_random_ops"].global_generator:
-        yield generator.state
+def keras_seed_state(model: Any) -> Any:
+    """The variable of Keras 3's global seed generator, or `None` until that has been used."""
+    if not is_keras_3(model):
+        return None
+    global_state = sys.modules["keras.src.backend.common.global_state"]
+    return getattr(global_state.get_global_attribute("global_seed_generator"), "state", None)
+
+
+def tensorflow_seed_state(model: Any) -> Any:
+    """The same for `tf.random.get_global_generator()`, a call of which would create it."""
+    if backend_of(model) != "tensorflow":
+        return None
+    generator = sys.modules["tensorflow.python.ops.stateful_random_ops"].global_generator
+    return getattr(generator, "state", None)
+
+
+def _global_seed_states(model: Any) -> list[Any]:
+    states = keras_seed_state(model), tensorflow_seed_state(model)
+    return [state for state in states if state is not None]
 
 
 def _keep_random_state(model: Any, undo: contextlib.ExitStack) -> None:

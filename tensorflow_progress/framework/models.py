@@ -32,6 +32,9 @@ def in_many_processes(model: Any) -> bool:
     """Whether this process is one of several that train the model together."""
     if backend_of(model) == "jax":
         return bool(sys.modules["jax"].process_count() > 1)
+    if backend_of(model) == "torch":
+        group = sys.modules["torch"].distributed
+        return bool(group.is_available() and group.is_initialized() and group.get_world_size() > 1)
     return bool(model.distribute_strategy.extended._in_multi_worker_mode())
 
 

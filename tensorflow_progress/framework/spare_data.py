@@ -1,12 +1,11 @@
 """Copies of training data that can be read without changing what the original yields next."""
 
 import copy
-import random
 import sys
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
+from .random_state import generators_in
 
 # The dataset operations that keep state between epochs: the input that holds it, and the
 # operation that tells them to make their own.
@@ -15,7 +14,6 @@ _OWN_STATE = {
     "RandomDatasetV2": (2, "DummySeedGenerator"),
     "CacheDatasetV2": (2, "DummyMemoryCache"),
 }
-_GENERATORS = (random.Random, np.random.RandomState, np.random.Generator)
 
 
 def spare_copy(data: Any) -> Any:
@@ -71,9 +69,7 @@ def _dataset_copy(tf: Any, dataset: Any) -> Any:
 def _sequence_copy(sequence: Any) -> Any:
     """A `PyDataset` or `Sequence` that shares the samples, and does not reshuffle them."""
     spare = copy.copy(sequence)
-    for name, value in vars(sequence).items():
-        if isinstance(value, _GENERATORS):
-            setattr(spare, name, copy.deepcopy(value))
+    vars(spare).update(copy.deepcopy(generators_in(sequence)))
     spare.on_epoch_begin = spare.on_epoch_end = _nothing
     return spare
 

@@ -1,7 +1,7 @@
 """Reads and writes the zip archive that a `.keras` file is, a block at a time.
 
 The record is a key of `metadata.json`, which Keras does not read when it loads. A member of our
-own would make Keras unpack the whole archive, and a zip comment holds only 64 KiB.
+own makes Keras unpack the whole archive, so only arrays get one. A zip comment holds only 64 KiB.
 """
 
 import json
@@ -31,7 +31,7 @@ def opened(path: PathOrUrl) -> Iterator[ZipFile]:
     name = printable(os.fspath(path))
     with open_file(path) as file:
         try:
-            with _zip_file(file) as archive:
+            with open_zip(file, {METADATA, MODEL_CONFIG}) as archive:
                 yield archive
         except (BadZipFile, EOFError, zlib.error) as error:
             reason = printable(str(error)[:200]) or "it is cut short"
@@ -40,13 +40,14 @@ def opened(path: PathOrUrl) -> Iterator[ZipFile]:
             raise ValueError(f"{name}: {error}") from error.__cause__
 
 
-def _zip_file(file: IO[bytes]) -> ZipFile:
+def open_zip(file: IO[bytes], required: set[str]) -> ZipFile:
+    """Raises `BadZipFile` unless the file is a zip archive with the `required` members."""
     size = file.seek(0, os.SEEK_END)
     try:
         archive = ZipFile(file)
     except (NotImplementedError, ValueError) as error:
         raise BadZipFile(error) from None
-    if missing := {METADATA, MODEL_CONFIG}.difference(archive.namelist()):
+    if missing := required.difference(archive.namelist()):
         raise BadZipFile(f"it has no {min(missing)}")
     for member in archive.infolist():
         if not 0 <= member.header_offset <= size - member.compress_size:
@@ -54,7 +55,7 @@ def _zip_file(file: IO[bytes]) -> ZipFile:
     return archive
 
 
-def _open_member(archive: ZipFile, member: ZipInfo) -> IO[bytes]:
+def open_member(archive: ZipFile, member: ZipInfo) -> IO[bytes]:
     # `zipfile` puts no bound on what a block of bzip2 or LZMA unpacks to.
     if member.compress_type not in (ZIP_STORED, ZIP_DEFLATED):
         raise BadZipFile(f"{member.filename} is compressed by a method other than deflate")
@@ -68,7 +69,7 @@ def _read_json(archive: ZipFile, member: ZipInfo, limit: int) -> Any:
     name = member.filename
     if member.file_size > limit:
         raise ValueError(f"{name} has {member.file_size:,} bytes; the limit is {limit:,}.")
-    with _open_member(archive, member) as file:
+    with open_member(archive, member) as file:
         text = file.read(limit)  # The size in the header may be false.
     try:
         return json.loads(text)
@@ -90,13 +91,17 @@ def read_model_config(archive: ZipFile) -> Any:
     return _read_json(archive, member, max(_MAX_UNPACKED_CONFIG_BYTES, member.compress_size))
 
 
-def repack(source: ZipFile, target: Path, metadata: Mapping[str, Any]) -> None:
-    """Writes a copy of the archive, with this metadata."""
+@contextmanager
+def repacked(
+    source: ZipFile, target: Path, metadata: Mapping[str, Any], without: str
+) -> Iterator[ZipFile]:
+    """A copy of the archive with this metadata, less the members whose names start `without`."""
     with ZipFile(target, "x") as archive:
         archive.writestr(METADATA, json.dumps(metadata))
         for member in map(source.getinfo, dict.fromkeys(source.namelist())):
-            if member.filename != METADATA:
+            if member.filename != METADATA and not member.filename.startswith(without):
                 copy = ZipInfo(member.filename, member.date_time)
                 copy.file_size, copy.compress_type = member.file_size, member.compress_type
-                with _open_member(source, member) as data, archive.open(copy, "w") as sink:
+                with open_member(source, member) as data, archive.open(copy, "w") as sink:
                     shutil.copyfileobj(data, sink, BLOCK)
+        yield archive

@@ -9,15 +9,21 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..callbacks.base import ProgressCallback
+from ..framework.builtin_callbacks import CLASSES, builtin_name
 from ..framework.keras_package import keras
 
 _REGISTER = "@keras.saving.register_keras_serializable()"
+_KERAS = "keras.callbacks>"
 _names = reprlib.Repr()
 _names.maxstring = 200
 
 
 def name_of(kind: type) -> str:
     """Raises a `ValueError` that says what to do, if the class could not be built again."""
+    if kind in CLASSES.values():
+        return f"{_KERAS}{builtin_name(kind)}"
+    if kind is keras.callbacks.LambdaCallback:
+        raise ValueError("it holds functions, which a file cannot")
     if not hasattr(kind, "get_config"):
         raise ValueError(
             "it has no config. Use a subclass whose get_config() returns the constructor's "
@@ -30,7 +36,9 @@ def name_of(kind: type) -> str:
 
 
 def find(name: str, custom_objects: Mapping[str, Any]) -> Any:
-    """The callback class of this name: given, registered, or a subclass of one of ours."""
+    """The callback class of this name: Keras's, given, registered, or a subclass of ours."""
+    if name.startswith(_KERAS) and (builtin := CLASSES.get(name.removeprefix(_KERAS))):
+        return builtin
     kind = custom_objects.get(name) or keras.saving.get_registered_object(name)
     kind = kind or custom_objects.get(name.rpartition(">")[2]) or _our_subclass(name)
     if kind is None:

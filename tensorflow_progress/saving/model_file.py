@@ -1,26 +1,35 @@
 """`save_model`, `load_model`, `load_callbacks` and `attach_callbacks`."""
 
+import os
+import reprlib
 import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
+from weakref import WeakKeyDictionary
 
+from ..framework.builtin_callbacks import begun_epochs
+from ..framework.fit_loop import completed_epochs_in_fit
 from ..framework.keras_format import keras_metadata
 from ..framework.keras_package import keras
 from ..runtime.storage import PathOrUrl
 from . import archive, files, record
+from .arrays import PREFIX, ArrayReader, write_arrays
 from .model_writer import write_model
-from .trust import LogDirs, check_imports, redirect_logs
+from .trust import LogDirs, Paths, check_imports, redirect_logs
+
+_loaded_epochs: "WeakKeyDictionary[Any, int]" = WeakKeyDictionary()
 
 
 def save_model(model: Any, path: PathOrUrl, callbacks: Iterable[Any]) -> None:
-    """Writes the model as `model.save` does, and the callbacks' configs with it.
+    """Writes the model as `model.save` does, and the callbacks and the epoch with it.
 
     An earlier file at `path` stays whole until the new one is complete.
 
     Args:
         model: A Keras model.
         path: A path or an fsspec URL that ends in `.keras`. Missing folders are created.
-        callbacks: Ours, their subclasses, and any that are registered with Keras and have a config.
+        callbacks: Keras's, ours, and any that are registered with Keras and have a config. They
+            are saved with their state, such as the best loss so far.
 
     Raises:
         TypeError: If `model` is not a model.
@@ -32,11 +41,28 @@ def save_model(model: Any, path: PathOrUrl, callbacks: Iterable[Any]) -> None:
     """
     if not isinstance(model, keras.Model):
         raise TypeError(f"model must be a {keras.__name__}.Model; got a {type(model).__name__}.")
-    metadata = record.with_entries(keras_metadata(model), record.describe(callbacks))
+    callbacks = _as_list(callbacks)
+    arrays: list[Any] = []
+    entries = record.describe(callbacks, arrays)
+    metadata = record.with_entries(keras_metadata(model), entries, _epoch_of(model, callbacks))
     if not model.built:
         warnings.warn("The model is not built, so it may have no weights to save.", stacklevel=2)
     with files.replacing(path) as new:
-        write_model(model, new, metadata)
+        write_model(model, new, metadata, arrays)
+
+
+def _as_list(callbacks: Any) -> list[Any]:
+    return list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
+
+
+def _epoch_of(model: Any, callbacks: list[Any]) -> int:
+    """How many epochs the model has completed."""
+    if (epoch := completed_epochs_in_fit(model)) is not None:
+        return epoch
+    if epochs := getattr(getattr(model, "history", None), "epoch", None):
+        return int(epochs[-1]) + 1
+    # Keras 2's `evaluate` discards the history. A `ModelCheckpoint` knows the epoch too.
+    return max(_loaded_epochs.get(model, 0), *map(begun_epochs, callbacks), 0)
 
 
 def attach_callbacks(path: PathOrUrl, callbacks: Iterable[Any]) -> None:
@@ -57,13 +83,18 @@ def attach_callbacks(path: PathOrUrl, callbacks: Iterable[Any]) -> None:
         >>> model.save("model.keras")
         >>> attach_callbacks("model.keras", [TrainingReport("1m")])
     """
-    entries = record.describe(callbacks)
+    arrays: list[Any] = []
+    entries = record.describe(_as_list(callbacks), arrays)
     names = {entry["class"] for entry in entries}
     files.open_file(path).close()  # No folder is made for a file that is not there.
     with files.replacing(path) as new, archive.opened(path) as source:
         metadata = archive.read_metadata(source)
         kept = [entry for entry in record.entries_in(metadata) if entry["class"] not in names]
-        archive.repack(source, new, record.with_entries(metadata, kept + entries))
+        read = ArrayReader(source)
+        kept = [record.carry_over(entry, read, arrays) for entry in kept]
+        metadata = record.with_entries(metadata, kept + entries, record.epoch_in(metadata))
+        with archive.repacked(source, new, metadata, without=PREFIX) as copy:
+            write_arrays(copy, arrays)
 
 
 def load_callbacks(
@@ -71,6 +102,7 @@ def load_callbacks(
     *,
     custom_objects: Mapping[str, Any] | None = None,
     log_dir: LogDirs = None,
+    paths: Paths = False,
 ) -> list[Any]:
     """Builds the callbacks that a `.keras` file carries, if any. It does not read the weights.
 
@@ -79,10 +111,12 @@ def load_callbacks(
         custom_objects: Classes by name, besides those registered with Keras.
         log_dir: Where a loaded `EventSummaryWriter` writes, in place of its saved folder; or a
             mapping from saved folders to new ones. A saved URL is used only if it is given here.
+        paths: Allows the paths in Keras's callbacks, such as `ModelCheckpoint`'s: `True` for all
+            that the file names, or a mapping from each saved path to the one to use.
 
     Raises:
         ValueError: If the file or its record is broken, too large or too new, a class is not
-            known, or the file names a URL for its logs and `log_dir` does not replace it.
+            known, or the file names a path or URL that `paths` or `log_dir` must allow.
         OSError: If the file cannot be read.
 
     Example:
@@ -90,10 +124,15 @@ def load_callbacks(
         >>> load_callbacks("model.keras")[0].every
         '1m'
     """
+    if not isinstance(paths, bool | Mapping):
+        raise TypeError(f"paths must be True, False or a mapping; got {reprlib.repr(paths)}.")
+    if isinstance(paths, Mapping):
+        paths = {os.fspath(saved): new for saved, new in paths.items()}
     with archive.opened(path) as source:
         entries = record.entries_in(archive.read_metadata(source))
-        callbacks = [record.build(entry, custom_objects or {}) for entry in entries]
-        redirect_logs(callbacks, log_dir)
+        read = ArrayReader(source)
+        callbacks = [record.build(entry, custom_objects or {}, read, paths) for entry in entries]
+        redirect_logs(callbacks, log_dir, paths)
     return callbacks
 
 
@@ -102,14 +141,18 @@ def load_model(
     custom_objects: Mapping[str, Any] | None = None,
     *,
     log_dir: LogDirs = None,
+    paths: Paths = False,
     **options: Any,
 ) -> tuple[Any, list[Any]]:
     """Loads a `.keras` file, and returns `(model, callbacks)`.
+
+    A `fit` with `initial_epoch` goes on from the callbacks' saved state; one without starts afresh.
 
     Args:
         path: A path or an fsspec URL.
         custom_objects: Classes and functions by name, for the model and the callbacks.
         log_dir: As for `load_callbacks`.
+        paths: As for `load_callbacks`.
         **options: For `keras.models.load_model`, such as `compile=False`.
 
     Raises:
@@ -117,16 +160,27 @@ def load_model(
             names, unless `safe_mode=False`.
 
     Example:
-        >>> save_model(model, "model.keras", [TQDMProgressBar()])
+        >>> callbacks = [keras.callbacks.EarlyStopping("loss", patience=2)]
+        >>> model.fit(x, y, epochs=3, callbacks=callbacks)
+        >>> save_model(model, "model.keras", callbacks)
         >>> model, callbacks = load_model("model.keras")
-        >>> model.fit(x, y, initial_epoch=3, epochs=6, callbacks=callbacks)
+        >>> model.fit(x, y, initial_epoch=saved_epoch("model.keras"), epochs=6, callbacks=callbacks)
     """
     with files.local_copy(path) as local:
-        callbacks = load_callbacks(local, custom_objects=custom_objects, log_dir=log_dir)
+        callbacks = load_callbacks(
+            local, custom_objects=custom_objects, log_dir=log_dir, paths=paths
+        )
         if options.get("safe_mode", True):
             with archive.opened(local) as source:
                 config = archive.read_model_config(source)
                 if isinstance(config, dict) and not options.get("compile", True):
                     config.pop("compile_config", None)
                 check_imports(config, custom_objects or {})
-        return keras.models.load_model(local, custom_objects=custom_objects, **options), callbacks
+        model = keras.models.load_model(local, custom_objects=custom_objects, **options)
+        _loaded_epochs[model] = epoch_of_file(local)
+        return model, callbacks
+
+
+def epoch_of_file(path: PathOrUrl) -> int:
+    with archive.opened(path) as source:
+        return record.epoch_in(archive.read_metadata(source))

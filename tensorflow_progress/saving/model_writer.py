@@ -5,17 +5,20 @@
 """
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from zipfile import ZipFile
 
 from ..framework import keras_format
 from .archive import METADATA, MODEL_CONFIG
+from .arrays import write_arrays
 from .member_file import ArchiveFile
 
 
-def write_model(model: Any, target: Path, metadata: Mapping[str, Any]) -> None:
+def write_model(
+    model: Any, target: Path, metadata: Mapping[str, Any], arrays: Sequence[Any]
+) -> None:
     with ArchiveFile(target) as file, ZipFile(file, "w") as archive:
         archive.writestr(METADATA, json.dumps(metadata))
         archive.writestr(MODEL_CONFIG, json.dumps(keras_format.model_config(model)))
@@ -25,3 +28,4 @@ def write_model(model: Any, target: Path, metadata: Mapping[str, Any]) -> None:
         ):
             # A failed write must be raised before HDF5 reads back what it could not write.
             keras_format.write_weights(model, member, assets, member.raise_error)
+        write_arrays(archive, arrays)

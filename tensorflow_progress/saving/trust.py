@@ -1,4 +1,4 @@
-"""What a stranger's file may not do: have a module imported, send logs away, or fill the memory."""
+"""What a stranger's file may not do: import a module, choose where we write, or fill the memory."""
 
 import os
 import re
@@ -9,10 +9,12 @@ from typing import Any
 
 from ..callbacks.event_summary import EventSummaryWriter
 from ..callbacks.report import TrainingReport
+from ..framework.builtin_callbacks import path_arguments
 from ..framework.keras_package import keras
 from ..runtime.storage import PathOrUrl
 
 LogDirs = PathOrUrl | Mapping[str, PathOrUrl] | None
+Paths = bool | Mapping[str, PathOrUrl]
 # A URL, a chain of fsspec protocols, or a Windows share.
 _ELSEWHERE = re.compile(r"://|^\w+::|^[/\\]{2}|^[/\\]\?\?")
 _MAX_LOGGER_NAME = 1000
@@ -53,7 +55,25 @@ def check_logger_names(callback: Any) -> None:
             raise ValueError(f"its logger's name is longer than {_MAX_LOGGER_NAME} characters.")
 
 
-def redirect_logs(callbacks: list[Any], log_dir: LogDirs) -> None:
+def with_allowed_paths(kind: type, config: dict[str, Any], paths: Paths) -> dict[str, Any]:
+    """The config of a callback, with the paths that the loading user allows in place of its own."""
+    if paths is True:
+        return config
+    config = dict(config)
+    for argument, default in path_arguments(kind).items():
+        if (saved := config.get(argument, default)) is None:
+            continue
+        name = os.fspath(saved) if isinstance(saved, str | os.PathLike) else repr(saved)
+        if not (paths and name in paths):
+            raise ValueError(
+                f"it would write to {_shown.repr(name)} (its {argument}). If you trust the file, "
+                "pass paths=True; or map each saved path to a new one, as in paths={old: new}"
+            )
+        config[argument] = os.fspath(paths[name])
+    return config
+
+
+def redirect_logs(callbacks: list[Any], log_dir: LogDirs, paths: Paths) -> None:
     """Points the loaded writers where the user asks, and refuses a remote folder otherwise."""
     writers = [part for part in _parts(callbacks) if isinstance(part, EventSummaryWriter)]
     if log_dir is not None and not isinstance(log_dir, Mapping):
@@ -64,10 +84,13 @@ def redirect_logs(callbacks: list[Any], log_dir: LogDirs) -> None:
                 "mapping from each saved folder to its new one."
             )
         log_dir = dict.fromkeys(saved, log_dir)
+    folders = {**(paths if isinstance(paths, Mapping) else {}), **(log_dir or {})}
     for writer in writers:
-        if log_dir and writer.log_dir in log_dir:
-            writer.log_dir = EventSummaryWriter(log_dir[writer.log_dir]).log_dir
-        elif _ELSEWHERE.search(os.fspath(writer.log_dir).removeprefix("file://")):
+        if writer.log_dir in folders:
+            writer.log_dir = EventSummaryWriter(folders[writer.log_dir]).log_dir
+        elif paths is not True and _ELSEWHERE.search(
+            os.fspath(writer.log_dir).removeprefix("file://")
+        ):
             raise ValueError(
                 f"its {type(writer).__name__} would send logs to {_shown.repr(writer.log_dir)}. "
                 'If you want that, pass that URL as log_dir; if not, a folder: log_dir="logs/run1".'

@@ -1,4 +1,4 @@
-"""A config's values as strict JSON, and back, with nothing changed on the way.
+"""Configs and states as strict JSON, and back, with nothing changed on the way.
 
 JSON would turn a tuple into a list and the key `3` into `"3"`, and has no infinity. Such a value
 becomes `{"$": kind, "value": ...}`.
@@ -13,18 +13,61 @@ from typing import Any
 
 import numpy as np
 
+from .arrays import is_numeric
+
 MAX_DEPTH = 32
 _TAG = "$"
 _DTYPES = [np.dtype(code).name for code in "?bhiqBHIQefd"]
+ReadArray = Callable[[int, str, list[Any]], np.ndarray]
 
 
-def encode(value: Any, other: Callable[[Any], Any], depth: int = 0) -> Any:
-    """`value` for `json.dumps`. `other` turns an object that is not data into data, or raises."""
+def encode_state(value: Any, arrays: list[np.ndarray] | None, copy: bool = True) -> Any:
+    """Like `encode`, but NumPy's scalars keep their types, and tensors become arrays.
+
+    Arrays are appended to `arrays`, to be stored beside the JSON, or go into it if that is `None`.
+    """
+
+    def exact(item: Any) -> Any:
+        if isinstance(item, np.generic) and item.dtype.name in _DTYPES:
+            return _tagged("scalar", [item.dtype.name, encode(item.item(), _as_array)])
+        if arrays is not None and isinstance(item, np.ndarray) and is_numeric(item.dtype):
+            arrays.append(item.copy() if copy else item)
+            return _tagged("stored", [len(arrays) - 1, item.dtype.name, list(item.shape)])
+        return None
+
+    return encode(value, _as_array, special=exact)
+
+
+def _as_array(value: Any) -> np.ndarray:
+    if hasattr(value, "detach"):  # A tensor of torch, which may be on a GPU.
+        value = value.detach().cpu()
+    if isinstance(value, np.ndarray | np.generic) or not hasattr(value, "__array__"):
+        kind = getattr(value, "dtype", type(value).__name__)
+        raise ValueError(f"its state holds a value of type {kind}. Put plain data or arrays there")
+    return np.asarray(value)
+
+
+def encode(
+    value: Any,
+    other: Callable[[Any], Any],
+    depth: int = 0,
+    special: Callable[[Any], Any] = lambda _: None,
+) -> Any:
+    """`value` for `json.dumps`.
+
+    Args:
+        value: Plain data.
+        other: Turns an object that is not data into data, or raises.
+        depth: How deep `value` is nested already.
+        special: Encodes some values in its own way, and returns `None` for the rest.
+    """
     _check_depth(depth)
 
     def inner(item: Any) -> Any:
-        return encode(item, other, depth + 1)
+        return encode(item, other, depth + 1, special)
 
+    if encoded := special(value):
+        return encoded
     if isinstance(value, np.generic) and value.dtype.name in _DTYPES:
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):
@@ -51,8 +94,8 @@ def encode(value: Any, other: Callable[[Any], Any], depth: int = 0) -> Any:
     return inner(other(value))
 
 
-def decode(value: Any, depth: int = 0) -> Any:
-    """The value that `encode` was given.
+def decode(value: Any, read: ReadArray | None = None, depth: int = 0) -> Any:
+    """The value that `encode` or `encode_state` was given. `read` fetches a stored array.
 
     Raises:
         ValueError: If `encode` cannot have written this.
@@ -60,7 +103,7 @@ def decode(value: Any, depth: int = 0) -> Any:
     _check_depth(depth)
 
     def inner(item: Any) -> Any:
-        return decode(item, depth + 1)
+        return decode(item, read, depth + 1)
 
     if isinstance(value, list):
         return [inner(item) for item in value]
@@ -79,6 +122,10 @@ def decode(value: Any, depth: int = 0) -> Any:
             return {_key(inner(key)): inner(item) for key, item in pairs}
         case "array", [str(dtype), list(shape), list(items)] if dtype in _DTYPES:
             return _array(dtype, shape, [inner(item) for item in items])
+        case "scalar", [str(dtype), item] if dtype in _DTYPES:
+            return _array(dtype, [], [inner(item)])[()]
+        case "stored", [int(index), str(dtype), list(shape)] if read:
+            return read(index, dtype, shape)
         case "bytes", str(text):
             return bytes.fromhex(text)
         case "path", str(text):

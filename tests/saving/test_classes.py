@@ -18,7 +18,7 @@ from tensorflow_progress import (
 )
 from tensorflow_progress.framework.keras_package import keras
 from tensorflow_progress.saving.values import decode, encode
-from tests.support.models import tiny_model
+from tests.support.models import hooks, tiny_model
 from tests.support.saved_files import members, with_metadata
 
 register = keras.saving.register_keras_serializable("saving tests")
@@ -139,7 +139,7 @@ def circular():
 @pytest.mark.parametrize(
     ("callback", "message"),
     [
-        (keras.callbacks.EarlyStopping(), "EarlyStopping cannot be saved: it has no config. Use a"),
+        (hooks(), "Hooks cannot be saved: it has no config. Use a"),
         (Unregistered(1), "Unregistered cannot be saved: it is not registered.*register_keras"),
         (Forgetful(1), "Forgetful .* does not fit its constructor .*'value'"),
         (Holder(keras.initializers.Ones()), "Holder .* holds a Ones.*from_config"),
@@ -157,8 +157,8 @@ def test_any_other_is_named_before_anything_is_written(tmp_path, callback, messa
 
 
 def test_one_error_names_them_all(path):
-    with pytest.raises(ValueError, match=r"(?s)EarlyStopping.*Unregistered.*leave it out"):
-        attach_callbacks(path, [keras.callbacks.EarlyStopping(), Unregistered(1)])
+    with pytest.raises(ValueError, match=r"(?s)Hooks.*Unregistered.*leave it out"):
+        attach_callbacks(path, [hooks(), Unregistered(1)])
 
 
 def test_the_most_that_can_be_saved_can_be_loaded(path):

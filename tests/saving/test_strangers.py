@@ -152,9 +152,9 @@ def test_several_folders_need_a_mapping(path):
 
 
 def test_a_newer_record_says_to_upgrade_and_is_not_overwritten(path):
-    with_record(path, {"version": 2, "anything": "else"})
+    with_record(path, {"version": 3, "anything": "else"})
     for use in (load_callbacks, load_model, lambda file: attach_callbacks(file, [])):
-        with pytest.raises(ValueError, match=r"format 2.*pip install --upgrade"):
+        with pytest.raises(ValueError, match=r"format 3.*pip install --upgrade"):
             use(path)
     assert b"anything" in members(path)["metadata.json"]
 
