@@ -22,7 +22,10 @@ py_library(
 # The tests that need no framework, and one that needs Keras.
 TESTS = {
     "cli": ["cli/test_*.py"],
-    "core": ["core/test_*.py"],
+    "core": [
+        "charts/test_*.py",
+        "core/test_*.py",
+    ],
     "engine": [
         "engine/test_*.py",
         "test_monitor.py",

@@ -6,9 +6,11 @@ from pathlib import Path
 
 BENCHMARKS = {
     "time_left": "The time left",
+    "early_stopping": "The time left with early stopping",
     "step_cost": "A step",
     "fit_overhead": "A whole fit",
     "printing": "Printing under the bar",
+    "notebook": "In a notebook",
     "writing": "Writing event files",
     "reading": "Reading event files",
     "command_line": "Summaries and the command line",

@@ -5,6 +5,7 @@ import logging
 import statistics
 import sys
 import time
+from unittest import mock
 
 from common import Row, main, terminal
 
@@ -15,7 +16,9 @@ TEXT = "step 1200: loss 0.2513, gradient norm 1.0425"
 
 @contextlib.contextmanager
 def live_bar():
-    with Monitor(steps=1000) as monitor:
+    # The terminal's reader is our child here. With a child the bar is pinned, and prints are free.
+    unpinned = mock.patch("tensorflow_progress.reporters.bar.terminal.has_children", bool)
+    with unpinned, Monitor(steps=1000) as monitor:
         monitor.step(loss=0.5)
         time.sleep(0.15)  # The first frame.
         yield

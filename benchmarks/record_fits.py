@@ -34,6 +34,13 @@ class Recorder(keras.callbacks.Callback):
 
         return record
 
+    def save(self, folder, name, **more):
+        start = self.events[0][0]
+        events = [[round(now - start, 4), *rest] for now, *rest in self.events]
+        run = json.dumps({"params": self.params, "events": events, **more}, separators=(",", ":"))
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}.json.gz").write_bytes(gzip.compress(run.encode()))
+
 
 def dense(width=512, **options):
     layers = [keras.layers.Dense(width, activation="relu") for _ in range(3)]
@@ -116,7 +123,6 @@ def scenarios(folder):
 
 
 def record(output, names=()):
-    output.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         for name, make in scenarios(folder).items():
             if names and name not in names:
@@ -125,10 +131,7 @@ def record(output, names=()):
             recorder = Recorder()
             callbacks = [recorder, *options.pop("callbacks", [])]
             model.fit(**options, callbacks=callbacks, verbose=0)
-            start = recorder.events[0][0]
-            events = [[round(now - start, 4), *rest] for now, *rest in recorder.events]
-            run = json.dumps({"params": recorder.params, "events": events}, separators=(",", ":"))
-            (output / f"{name}.json.gz").write_bytes(gzip.compress(run.encode()))
+            recorder.save(output, name)
 
 
 if __name__ == "__main__":

@@ -39,6 +39,7 @@ class Monitor:
         validate_every: The steps between validations, for `validation_due` and the time left.
             Without it, the period is learned.
         bar: Whether to show the progress bar.
+        desc: A name for the run on the bar, such as "fold 3".
         report: How often to log a report: a number of steps, or a time such as "30s".
         log_dir: Where to write event files.
         log_every: How often a step's metrics go into the event files.
@@ -68,6 +69,7 @@ class Monitor:
         initial_step: _Count | None = None,
         validate_every: _Count | None = None,
         bar: bool = True,
+        desc: str | None = None,
         report: int | str | None = None,
         log_dir: str | os.PathLike[str] | None = None,
         log_every: int | str = DEFAULT_EVERY,
@@ -107,6 +109,7 @@ class Monitor:
             time_limit,
             json_lines,
             tuple(reporters),
+            desc,
         )
         self._sync = sync
         self._clock = clock

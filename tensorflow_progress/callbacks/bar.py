@@ -9,7 +9,7 @@ from ..core.formatting import DEFAULT_METRICS_FORMAT, MetricFormatter
 from ..core.progress import Task
 from ..core.values import numbers, plain
 from ..framework.keras_package import keras
-from ..reporters.bar import BarReporter, BarStyle
+from ..reporters.bar import BarStyle, bar_reporters
 from ..reporters.protocol import Reporter
 from ..runtime.distributed import Role
 from .base import ProgressCallback, register
@@ -19,8 +19,9 @@ from .base import ProgressCallback, register
 class TQDMProgressBar(ProgressCallback, keras.callbacks.ProgbarLogger):
     """Bars for the epoch, the validation and the whole run, with the time left.
 
-    It draws on stderr, whatever `verbose` is, and Keras adds no bar of its own beside it. In a
-    notebook it uses widgets or one block of text, and in a file or pipe plain lines.
+    It draws on stderr, whatever `verbose` is, and Keras adds no bar of its own beside it. Finished
+    epochs form a table, with curves in a notebook. A file or pipe gets `name: value` lines, and so
+    does a bar that is given any of the first four arguments.
 
     Args:
         metrics_separator: What stands between metrics.
@@ -33,6 +34,7 @@ class TQDMProgressBar(ProgressCallback, keras.callbacks.ProgbarLogger):
         show_epoch_progress: Whether to show the epoch and validation bars.
         show_overall_progress: Whether to show the overall bar.
         metrics: The names of the metrics to show, in order; by default all.
+        desc: A name for the run, such as "fold 3".
 
     Raises:
         typeguard.TypeCheckError: If an argument has the wrong type.
@@ -56,6 +58,7 @@ class TQDMProgressBar(ProgressCallback, keras.callbacks.ProgbarLogger):
         show_overall_progress: bool = True,
         *,
         metrics: Sequence[str] | None = None,
+        desc: str | None = None,
     ) -> None:
         super().__init__()
         self._formatter = MetricFormatter(metrics_format, metrics_separator, metrics)
@@ -69,6 +72,7 @@ class TQDMProgressBar(ProgressCallback, keras.callbacks.ProgbarLogger):
         self.show_epoch_progress = show_epoch_progress
         self.show_overall_progress = show_overall_progress
         self.metrics = None if metrics is None else list(metrics)
+        self.desc = desc
         self._style()
 
     def format_metrics(self, logs: Mapping[str, Any] | None = None, factor: float = 1) -> str:
@@ -81,9 +85,14 @@ class TQDMProgressBar(ProgressCallback, keras.callbacks.ProgbarLogger):
         return self._formatter.format(logs)
 
     def _style(self) -> BarStyle:
+        # Addons' users, and subclasses that word the metrics, keep the lines that they know.
+        own_wording = (self.metrics_separator, self.metrics_format) != (
+            " - ",
+            DEFAULT_METRICS_FORMAT,
+        ) or getattr(self.format_metrics, "__func__", None) is not TQDMProgressBar.format_metrics
         return BarStyle(
-            self.format_metrics,
-            self.metrics_separator,
+            self._formatter,
+            self.format_metrics if own_wording else None,
             self.overall_bar_format,
             self.epoch_bar_format,
             self.update_per_second,
@@ -91,7 +100,8 @@ class TQDMProgressBar(ProgressCallback, keras.callbacks.ProgbarLogger):
             self.leave_overall_progress,
             self.show_epoch_progress,
             self.show_overall_progress,
+            self.desc,
         )
 
     def _reporters(self, task: Task, role: Role) -> list[Reporter]:
-        return [BarReporter(self._style())] if role.is_chief else []
+        return bar_reporters(self._style()) if role.is_chief else []

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ..core.best import BestEpoch
 from ..core.progress import Progress, Task
 from ..framework.call import Call
 from ..framework.callback_base import DeviceFriendlyCallback
@@ -23,9 +24,13 @@ class ProgressCallback(DeviceFriendlyCallback):
 
     A subclass keeps each constructor argument in the attribute of that name, and makes its
     reporters in `_reporters`.
+
+    Attributes:
+        earlier_best: Set before the first epoch of a resumed `fit`, the best epoch until then.
     """
 
     async_safe = True
+    earlier_best: BestEpoch | None = None
     _given: Arguments
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
@@ -83,12 +88,16 @@ class ProgressCallback(DeviceFriendlyCallback):
         relay = self._relay
         return relay if relay and relay.task == task and relay.engine.running else None
 
+    def _take_earlier_best(self) -> BestEpoch | None:
+        best, self.earlier_best = self.earlier_best, None
+        return best
+
     def on_train_begin(self, logs: Logs = None) -> None:
         self._begin("fit")
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
         relay = self._running("fit") or self._begin("fit")
-        relay.begin_epoch(int(epoch))
+        relay.begin_epoch(int(epoch), self._take_earlier_best())
         self._train_step = relay.taking_logs(relay.engine.step)
 
     def on_train_batch_begin(self, batch: int, logs: Logs = None) -> None:
@@ -107,7 +116,7 @@ class ProgressCallback(DeviceFriendlyCallback):
 
     def on_train_end(self, logs: Logs = None) -> None:
         if relay := self._running("fit"):
-            relay.end_fit()
+            relay.end_fit(self._take_earlier_best())
 
     def on_test_begin(self, logs: Logs = None) -> None:
         if relay := self._running("fit"):

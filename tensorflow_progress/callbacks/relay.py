@@ -4,8 +4,10 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ..core.best import BestEpoch
 from ..core.executions import Executions
 from ..core.progress import Ending, Outcome, Plan, Task, ending_by
+from ..core.standings import Standings
 from ..engine.engine import Engine
 from ..framework import model_facts
 from ..framework.call import Call
@@ -13,6 +15,7 @@ from ..framework.models import is_keras_3
 from ..framework.steps_taken import StepCounter
 from ..reporters.protocol import Reporter
 from ..runtime.streams import say_failure
+from .early_stopping import read_patience
 from .global_step import first_global_step, remember_fit
 
 Logs = dict[str, Any] | None
@@ -64,11 +67,12 @@ class Relay:
         """One of the engine's methods for steps, as it is to be given a hook's logs."""
         return step if self.call.is_known else lambda number, logs: step(number, logs.copy())
 
-    def begin_epoch(self, epoch: int) -> None:
+    def begin_epoch(self, epoch: int, earlier_best: BestEpoch | None = None) -> None:
         if self.engine.started:
             self.engine.begin_epoch(epoch)
         else:  # Only now is it known where a resumed run starts.
-            self.engine.start(self._plan_from(epoch), in_epochs=True)
+            standings = Standings(earlier_best, lambda: read_patience(self.call.callbacks))
+            self.engine.start(self._plan_from(epoch), in_epochs=True, standings=standings)
         if self.call.is_known and is_keras_3(self._model):
             self._executions.stride = stride = model_facts.steps_per_execution(self._model)
             self._counter = StepCounter(self._model) if stride > 1 else None
@@ -85,9 +89,10 @@ class Relay:
             self.engine.set_directions(self._directions)
         self.engine.end_epoch(logs, final=not self.call.is_known)
 
-    def end_fit(self) -> None:
+    def end_fit(self, earlier_best: BestEpoch | None = None) -> None:
         if not self.engine.started:  # Every epoch had been done before.
-            self.engine.start(self._plan_from(self._plan["epochs"] or 0))
+            plan = self._plan_from(self._plan["epochs"] or 0)
+            self.engine.start(plan, standings=Standings(earlier_best))
         at = self.engine.progress
         stopped = getattr(self._model, "stop_training", False) and at.step < (at.steps or 0)
         self.finish("stopped" if stopped else None)

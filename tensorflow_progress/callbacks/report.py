@@ -78,7 +78,8 @@ class TrainingReport(ProgressCallback, keras.callbacks.ProgbarLogger):
             time_limit=self.time_limit,
             json_lines=self.json_lines,
         )
-        return settings.build(role, facts=partial(model_facts.banner_facts, self.model))
+        facts = partial(model_facts.banner_facts, self.model)
+        return settings.build(role, facts=facts, measure_input=self.measure_input)
 
     def _begin(self, task: Task) -> Relay:
         relay = super()._begin(task)

@@ -106,9 +106,11 @@ class Estimator:
         usual = self._steps_per_epoch
         return usual if usual is None or at.step <= usual else at.steps or at.step
 
-    def seconds_left(self, at: Position, has_epochs: bool) -> tuple[float, float] | None:
-        """The time left in the run but for a validation in progress, and the time of an epoch."""
-        pace, steps, epochs = self.seconds_per_step, self._steps_per_epoch, self._plan.epochs
+    def seconds_left(
+        self, at: Position, has_epochs: bool, epochs: int | None
+    ) -> tuple[float, float] | None:
+        """The time left in a run of `epochs`, but for a validation in progress; and an epoch's."""
+        pace, steps = self.seconds_per_step, self._steps_per_epoch
         left = self.epoch_seconds_left(at)
         if pace is None or steps is None or left is None or (has_epochs and epochs is None):
             return None

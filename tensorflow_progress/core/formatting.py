@@ -215,14 +215,14 @@ class MetricFormatter:
             raise ValueError(f"metrics_format={metrics_format!r} is refused: {errors[0]}.")
         default = metrics_format == DEFAULT_METRICS_FORMAT
         self._format = "{name}: {value}" if default else metrics_format
-        self._names = None if metrics is None else list(metrics)
+        self.names = None if metrics is None else list(metrics)
         self.separator = separator
 
     def chosen(self, metrics: Mapping[str, Any]) -> dict[str, Any]:
         """The metrics to show, in order."""
-        if self._names is None:
+        if self.names is None:
             return {name: value for name, value in metrics.items() if name not in ("batch", "size")}
-        return {name: metrics[name] for wanted in self._names for name in matching(wanted, metrics)}
+        return {name: metrics[name] for wanted in self.names for name in matching(wanted, metrics)}
 
     def items(self, metrics: Mapping[str, Any]) -> list[str]:
         """The text of each metric to show."""

@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from .best import BestEpoch
+from .patience import Patience
+
 Task = Literal["fit", "evaluate", "predict"]
 Phase = Literal["starting", "compiling", "running", "validating", "between epochs", "ended"]
 Outcome = Literal["finished", "stopped", "interrupted", "terminated", "failed"]
@@ -131,6 +134,9 @@ class Progress:
         wall_time: This moment, as Unix time.
         directions: "min" or "max", for each metric of which Keras or a callback says so.
         error: The type and message of the exception that the run failed with, if it is known.
+        best: The best epoch so far, if some metric has a known direction.
+        patience: How long `EarlyStopping` has waited for an improvement.
+        soonest_eta: The least time left, if `EarlyStopping` can end the run before its plan.
 
     Example:
         >>> model.fit(x, y, epochs=2, callbacks=[bar := TQDMProgressBar()])
@@ -160,6 +166,9 @@ class Progress:
     wall_time: float = 0.0
     directions: Mapping[str, str] = field(default_factory=dict)
     error: str | None = None
+    best: BestEpoch | None = None
+    patience: Patience | None = None
+    soonest_eta: float | None = None
 
     @property
     def epochs(self) -> int | None:

@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from .eta import Estimator, Position
-from .progress import Outcome, Phase, Plan, Progress, TimeShares
+from .patience import MARGIN
+from .progress import Outcome, Phase, Plan, Progress, TimeShares, Validation
+from .standings import Standings
 from .steps import Steps
 from .validations import ValidationSet
 
@@ -22,6 +24,7 @@ class Tracker:
         self.step_offset = 0  # The global step at which `step` was 0.
         self.metrics: Mapping[str, Any] = {}
         self.directions: Mapping[str, str] = {}
+        self.standings = Standings()
         self.validation: ValidationSet | None = None
         self.compiled = False
         self.stepped = False  # Whether a step of this epoch has ended.
@@ -176,10 +179,10 @@ class Tracker:
             bool(self._epoch_validation or (validation and self.plan.validation_unit == "epochs")),
         )
         has_epochs = self._epoch is not None or self.plan.epochs is not None
-        eta, epoch_seconds = self._estimator.seconds_left(at, has_epochs) or (None, None)
-        if eta is not None and validation and self.validation:
-            rest = max(0.0, self.validation.cost(pace) - validation.elapsed)
-            eta += rest if validation.eta is None else validation.eta
+        eta, epoch_seconds = self._time_left(at, has_epochs, self.plan.epochs, validation)
+        soonest = None
+        if (stop := self.standings.soonest_stop) and not self._outcome:
+            soonest, _ = self._time_left(at, has_epochs, stop, validation)
         measured.setdefault("metrics", self.metrics)
         return Progress(
             plan=self.plan,
@@ -201,8 +204,21 @@ class Tracker:
             time_shares=self._time_shares(now, waited, validation.elapsed if validation else 0.0),
             wall_time=wall_time,
             directions=self.directions,
+            best=self.standings.best,
+            patience=self.standings.patience,
+            soonest_eta=soonest and soonest * (1 - MARGIN),
             **measured,
         )
+
+    def _time_left(
+        self, at: Position, has_epochs: bool, epochs: int | None, validation: Validation | None
+    ) -> tuple[float | None, float | None]:
+        """The seconds until so many epochs are complete, and the seconds of one."""
+        eta, epoch_seconds = self._estimator.seconds_left(at, has_epochs, epochs) or (None, None)
+        if eta is not None and validation and self.validation:
+            cost = self.validation.cost(self._estimator.seconds_per_step)
+            eta += max(0.0, cost - validation.elapsed) if validation.eta is None else validation.eta
+        return eta, epoch_seconds
 
     def _phase(self) -> Phase:
         if self._outcome:

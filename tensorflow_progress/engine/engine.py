@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from ..core.executions import Executions
 from ..core.progress import FETCH, Ending, Outcome, Plan, Progress, Validation, split_validation
 from ..core.series import RunningMeans
+from ..core.standings import Standings
 from ..core.steps import Steps
 from ..reporters.protocol import Reporter
 from ..runtime import sigterm
@@ -101,8 +102,12 @@ class Engine:
         for display in self.displays:
             display.post(hook, argument)
 
-    def start(self, plan: Plan, *, in_epochs: bool = False) -> None:
+    def start(
+        self, plan: Plan, *, in_epochs: bool = False, standings: Standings | None = None
+    ) -> None:
         """Begins the run and, if it is `in_epochs`, its first epoch."""
+        standings = standings or Standings()
+        standings.look_ahead(plan, plan.initial_epoch)
         with self._event("start"):
             if self._final:
                 return
@@ -114,6 +119,7 @@ class Engine:
                 averages=self._raw_metrics,
                 executions=self._executions,
             )
+            state.tracker.standings = standings
             if in_epochs:
                 state.tracker.begin_epoch(self.clock(), plan.initial_epoch)
             else:
@@ -231,18 +237,31 @@ class Engine:
                 self._preview_time = self.clock() + POLL_SECONDS
         if final:
             self.announce_epoch()
+        else:
+            self._judge_epoch(final=False)
+
+    def _judge_epoch(self, *, final: bool) -> None:
+        """Compares the epoch that has ended with the others. The lock must not be held."""
+        if (state := self._state) and (epoch := self._unannounced):
+            at, standings = epoch[0].progress, state.tracker.standings
+            standings.judge(at.plan, at.epoch or 0, epoch[1], at.directions)
+            if final:
+                standings.look_ahead(at.plan, at.completed_epochs)
 
     def announce_epoch(self) -> None:
         if epoch := self._unannounced:
+            self._judge_epoch(final=True)
             with self._event("end_epoch"):
                 self._post_epoch()
             self._names.check(list(epoch[1]))
 
     def _post_epoch(self, hook: str = "end_epoch") -> None:
         self._preview_time = math.inf
-        if self._unannounced:
+        if self._unannounced and self._state:
             snapshot, metrics = self._unannounced
-            progress = replace(snapshot.progress, metrics=dict(metrics))
+            now = self._state.snapshot().progress
+            judged = {name: getattr(now, name) for name in ("best", "patience", "soonest_eta")}
+            progress = replace(snapshot.progress, metrics=dict(metrics), **judged)
             self._post(hook, snapshot._replace(progress=progress))
             if hook == "end_epoch":
                 self._unannounced = None
@@ -298,6 +317,7 @@ class Engine:
         error: str | None = None,
     ) -> None:
         """`finish`, without waiting for the displays."""
+        self._judge_epoch(final=True)
         with self._lock:
             if self._final:
                 return

@@ -26,6 +26,7 @@ DIRECTIONS_TAG = "progress/directions"
 EPOCHS_TAG = "progress/epochs"
 ELAPSED_TAG = "progress/elapsed_seconds"
 ETA_TAG = "progress/eta_seconds"
+SOONEST_ETA_TAG = "progress/soonest_eta_seconds"
 RATE_TAG = "progress/steps_per_second"
 # A scalar at the 0-based epoch.
 EPOCH_SECONDS_TAG = "progress/epoch_seconds"

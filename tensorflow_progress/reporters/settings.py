@@ -9,7 +9,7 @@ from typing import Any
 from ..core.formatting import MetricFormatter
 from ..core.intervals import parse_interval, update_interval
 from ..runtime.distributed import Role
-from .bar import BarReporter, BarStyle
+from .bar import BarStyle, bar_reporters
 from .event_log import DEFAULT_EVERY, EventReporter, LoggedEpochs, Rates
 from .protocol import Reporter
 from .report.reporter import ReportReporter, parse_time_limit
@@ -32,6 +32,7 @@ class DisplaySettings:
     time_limit: float | str | None = None
     json_lines: bool = False
     reporters: Sequence[Reporter] = ()
+    desc: str | None = None
 
     def __post_init__(self) -> None:
         check_reporters(self.reporters)
@@ -51,6 +52,7 @@ class DisplaySettings:
         *,
         evaluation_step: int | None = None,
         facts: Callable[[], Mapping[str, Any]] = dict,
+        measure_input: bool = False,
         rates: Rates | None = None,
         epochs: LoggedEpochs | None = None,
     ) -> list[Reporter]:
@@ -62,7 +64,7 @@ class DisplaySettings:
         formatter = MetricFormatter(metrics=self.metrics)
         reporters: list[Reporter] = []
         if self.bar and role.is_chief:
-            reporters.append(BarReporter(BarStyle(formatter)))
+            reporters += bar_reporters(BarStyle(formatter, desc=self.desc))
         if self.report is not None and role.is_chief:
             report = ReportReporter(
                 parse_interval(self.report, "report"),
@@ -71,6 +73,7 @@ class DisplaySettings:
                 formatter=formatter,
                 time_limit=parse_time_limit(self.time_limit),
                 json_lines=self.json_lines,
+                measure_input=measure_input,
             )
             reporters.append(report)
         writes = role.is_chief or (role.is_evaluator and evaluation_step is not None)

@@ -50,24 +50,58 @@ def test_custom_formats_apply_off_a_terminal_too(keras_clock, capsys):
         leave_overall_progress=False,
     )
     drive(bar, keras_clock)
-    assert capsys.readouterr().err.splitlines()[-3:] == [
-        *("Epoch 2/2", "4/4██████████loss=0.5;acc=1.0", "all 2/2 00:00  4.00s/epochs")
+    assert capsys.readouterr().err.splitlines()[-4:] == [
+        *(
+            "Epoch 2/2",
+            "4/4██████████loss=0.5;acc=1.0",
+            "Best epoch 1  loss=0.5;acc=1.0",
+            "all 2/2 00:00  4.00s/epochs",
+        )
     ]
 
 
 @pytest.mark.parametrize(
     ("option", "left"),
     [
-        ("leave_epoch_progress", ["Training"]),
-        ("show_epoch_progress", ["Training"]),
-        ("leave_overall_progress", ["Epoch", "Epoch"]),
-        ("show_overall_progress", ["Epoch", "Epoch"]),
+        ("leave_epoch_progress", ["Last", "Best", "Training"]),
+        ("show_epoch_progress", ["Last", "Best", "Training"]),
+        ("leave_overall_progress", ["Epoch", "1/2", "2/2"]),
+        ("show_overall_progress", ["Epoch", "1/2", "2/2"]),
     ],
 )
 def test_what_stays_on_the_screen(keras_clock, option, left):
     with Terminal() as terminal:
         drive(TQDMProgressBar(**{option: False}), keras_clock)
     assert [line.split()[0] for line in terminal.lines] == left
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"metrics_separator": ", "},
+        {"metrics_format": "{name}: {value:.2f}"},
+        {"overall_bar_format": "{l_bar}{bar}"},
+        {"epoch_bar_format": "{n}{bar}{desc}"},
+    ],
+)
+def test_a_format_of_addons_keeps_its_lines(keras_clock, option):
+    with Terminal() as terminal:
+        drive(TQDMProgressBar(**option), keras_clock)
+    assert terminal.text.count("acc: 1.0") == 3 and "Epoch 2/2" in terminal.text
+
+
+def test_chosen_metrics_keep_their_order(keras_clock):
+    with Terminal() as terminal:
+        drive(TQDMProgressBar(metrics=["acc", "loss"]), keras_clock)
+    assert terminal.lines[0].split() == ["Epoch", "Steps", "Time", "acc", "loss"]
+
+
+def test_a_label_names_the_run(keras_clock, capsys):
+    drive(bar := TQDMProgressBar(desc="fold\n3"), keras_clock)
+    assert all(line.startswith(r"fold\n3: ") for line in capsys.readouterr().err.splitlines())
+    with Terminal() as terminal:
+        drive(bar, keras_clock)
+    assert terminal.lines[0] == r"fold\n3" and terminal.lines[-1].startswith(r"fold\n3     100%")
 
 
 def test_redraws_are_limited(keras_clock):
@@ -132,15 +166,17 @@ def test_a_fit_in_a_notebook_after_one_that_was_interrupted(pytestconfig):
     notebook = run_notebook(
         f"import sys; sys.path.insert(0, {str(pytestconfig.rootpath)!r})\n"
         "from tensorflow_progress import TQDMProgressBar\n"
-        "from tests.support.models import fit, hooks, tiny_model\n"
+        "from tests.support.models import arrays, fit, hooks, tiny_model\n"
         "model, bar = tiny_model(), TQDMProgressBar()",
         "try:\n"
         "    fit(model, [bar, hooks(on_epoch_end=lambda *_: 1 / 0)], epochs=3)\n"
         "except ZeroDivisionError:\n"
         "    pass",
         "fit(model, [bar], epochs=3);",
+        "model.evaluate(*arrays(), batch_size=4, callbacks=[bar]);",
     )
     lines = shown_text(notebook.cells[2]).splitlines()
-    assert [line[:15] for line in lines[:3]] == [f"Epoch {n}/3 10/10" for n in (1, 2, 3)]
-    assert "3/3 finished" in lines[3] and len(lines) == 4
+    assert [line.split()[0] for line in lines] == ["Best", "Training", "Epoch", "1", "2", "3"]
+    assert "3/3 finished" in lines[1] and len(notebook.cells[2].outputs) == 4
+    assert "Evaluating 10/10 finished in" in shown_text(notebook.cells[3], "text/html")
     assert "1/3 failed" in shown_text(notebook.cells[1])

@@ -49,6 +49,11 @@ def watch(keras_clock):
     return run
 
 
+def rows(lines):
+    """The epoch and the steps in each row of the table."""
+    return [" ".join(line.split()[:2]) for line in lines if line.lstrip()[0].isdigit()]
+
+
 def heads(lines):
     return [" ".join(line.split()[:3]) for line in lines]
 
@@ -70,7 +75,8 @@ def test_steps_per_execution(watch):
 def test_initial_epoch(watch):
     run = watch(lambda w: fit(tiny_model(), w.callbacks, epochs=5, initial_epoch=3))
     assert "| 3/5 ETA 15s" in run.screens[4][-1]
-    assert heads(run.terminal.lines)[:2] == ["Epoch 4/5 10/10", "Epoch 5/5 10/10"]
+    assert rows(run.terminal.lines) == ["4/5 10/10", "5/5 10/10"]
+    assert "(since 4)  loss: " in run.terminal.lines[-2]
     assert "5/5 finished in 20s" in run.terminal.lines[-1]
 
 
@@ -99,19 +105,19 @@ def test_a_stop_in_mid_epoch(watch):
         self.model.stop_training = batch == 2
 
     run = watch(lambda w: fit(tiny_model(), [*w.callbacks, hooks(on_train_batch_end=stop)]))
-    assert heads(run.terminal.lines)[0] == "Epoch 1/1 3/10" and "stopped" in run.terminal.text
+    assert rows(run.terminal.lines) == ["1/1 3/10"] and "stopped" in run.terminal.text
 
 
 def test_data_that_ends_early(watch):
     run = watch(lambda w: tiny_model().fit(batches(), steps_per_epoch=25, callbacks=w.callbacks))
-    assert "Epoch 1/1 10/25" in heads(run.terminal.lines)
+    assert rows(run.terminal.lines) == ["1/1 10/25"]
 
 
 def test_validation_has_its_own_bar_and_counts_in_the_time_left(watch):
     options = {"epochs": 4, "validation_data": arrays(6), "validation_freq": 2}
     run = watch(lambda w: fit(tiny_model(), w.callbacks, **options))
     assert run.seen[4].eta == pytest.approx(35 + 2 * 6 / 3)  # A guess, until one has run.
-    assert heads(run.screens[22])[-2].startswith("Validation 3/6")
+    assert heads(run.screens[22])[-3].startswith("Validation 3/6")
     assert [progress.eta for progress in run.seen[21:]] == list(range(30, -1, -1))
 
 
@@ -141,8 +147,8 @@ def test_vectors_strings_and_a_tiny_learning_rate(watch):
 
     extra = hooks(on_train_batch_end=add, on_epoch_end=add)
     run = watch(lambda w: fit(tiny_model(), [extra, *w.callbacks]), columns=200)
-    for line in (run.screens[4][0], run.terminal.lines[0]):
-        assert line.endswith("hits: [7, 0] - stage: warm-up - lr: 1.0000e-05")
+    assert run.screens[4][0].endswith("hits: [7, 0] - stage: warm-up - lr: 1.0000e-05")
+    assert run.terminal.lines[1].endswith("* [7, 0]  warm-up")
 
 
 def test_another_callback_prints(watch):
@@ -155,7 +161,7 @@ def test_another_callback_prints(watch):
 def test_a_second_fit_starts_afresh(watch):
     run = watch(lambda w: [fit(tiny_model(), w.callbacks, steps=steps) for steps in (2, 3)])
     assert run.counts == [(1, 2), (2, 2), (1, 3), (2, 3), (3, 3)]
-    assert len(run.terminal.lines) == 4 and run.bar.progress.elapsed == 3
+    assert rows(run.terminal.lines) == ["1/1 2/2", "1/1 3/3"] and run.bar.progress.elapsed == 3
 
 
 @pytest.mark.skipif(sys.version_info < (3, 12), reason="hears of an exception only later")
@@ -175,8 +181,8 @@ def test_an_error_leaves_a_clean_screen_and_nothing_behind(error, outcome):
         assert "write" not in vars(sys.stdout) | vars(sys.stderr)
         assert "tensorflow_progress" not in [thread.name for thread in threading.enumerate()]
         fit(model, [bar])
-    first, overall, after, again, _ = terminal.lines
-    assert heads([first, again]) == ["Epoch 1/2 3/10", "Epoch 1/1 10/10"]
+    _, first, overall, after, _, again, _ = terminal.lines
+    assert rows([first, again]) == ["1/2 3/10", "1/1 10/10"]
     assert f"0/2 {outcome} after" in overall and after == "after"
 
 
@@ -184,8 +190,8 @@ def test_a_file_gets_plain_lines_and_one_bar(capfd):
     fit(tiny_model(), [TQDMProgressBar()], epochs=2)
     printed = capfd.readouterr()
     assert printed.out == "" and not set("\r\b\x1b") & set(printed.err)
-    assert heads(printed.err.splitlines())[-3:] == [
-        *("Epoch 1/2 10/10", "Epoch 2/2 10/10", "Training 100% 2/2")
+    assert heads(printed.err.splitlines())[-4:] == [
+        *("Epoch 1/2 10/10", "Epoch 2/2 10/10", "Best epoch 2", "Training 100% 2/2")
     ]
 
 

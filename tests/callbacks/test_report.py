@@ -21,7 +21,7 @@ def test_the_banner_the_lines_and_the_summary(capsys):
     assert all(line[19:25] == " INFO " for line in text.splitlines())
     for fact in ("parameters  4 ", f"backend     {BACKEND}", "1 x CPU", "2 epochs of 10 steps"):
         assert fact in text
-    assert "validation every epoch" in text and "input wait not measured" in text
+    assert "validation every epoch" in text and "input wait" not in text
     assert f"val_mae: {history.history['val_mae'][0]:.4f}" in text
     assert f"best epoch        2 (val_loss: {history.history['val_loss'][1]:.4f})" in text
 

@@ -17,13 +17,14 @@ def train(clock, steps, seconds, epochs=2):
 def test_a_log_gets_plain_lines(clock, capsys):
     train(clock, 4, 10)
     assert capsys.readouterr().err.splitlines() == [
-        "Training 0% 0/2 ETA ?, elapsed 0s, ? epochs/s",
         "Epoch 1/2 3/4 ETA 10s    loss: 0.5000 | "
         "Training 38% 0/2 ETA 50s, ends 12:01, 40s/epoch, elapsed 30s",
         "Epoch 1/2 4/4    40s  loss: 0.5000",
         "Epoch 2/2 2/4 ETA 20s    loss: 0.5000 | "
-        "Training 75% 1/2 ETA 20s, ends 12:01, 40s/epoch, elapsed 1m 00s",
+        "Training 75% 1/2 ETA 20s, ends 12:01, 40s/epoch, elapsed 1m 00s | "
+        "Best loss 0.5000 at epoch 1",
         "Epoch 2/2 4/4    40s  loss: 0.5000",
+        "Best epoch 1  loss: 0.5000",
         "Training 100% 2/2 finished in 1m 20s, 40s/epoch",
     ]
 

@@ -1,5 +1,7 @@
 import logging
 import os
+import re
+import subprocess
 import sys
 import threading
 
@@ -31,39 +33,34 @@ def train(clock, at_step=lambda: None, metrics=None, epochs=3):
 
 SCREENS = {
     40: """\
-Epoch 1/3 10/10 1m 12s  loss: 0.5000
-  val_loss: 0.7500
+Epoch  Steps    Time    loss  val_loss
+  1/3  10/10  1m 12s  0.5000    0.7500*
 Epoch 2/3  5/10 |██  | loss: 0.5000
 50% |██  | 1/3 ETA 1m 54s, ends 12:03
+Best val_loss 0.7500 at epoch 1
 
-Epoch 1/3 10/10 1m 12s  loss: 0.5000
-  val_loss: 0.7500
-Epoch 2/3 10/10 1m 12s  loss: 0.5000
-  val_loss: 0.7500
-Epoch 3/3 10/10 1m 12s  loss: 0.5000
+Epoch  Steps    Time    loss  val_loss
+  1/3  10/10  1m 12s  0.5000    0.7500*
+  2/3  10/10  1m 12s  0.5000    0.7500
+  3/3  10/10  1m 12s  0.5000    0.7500
+Best epoch 1  loss: 0.5000
   val_loss: 0.7500
 100% |████| 3/3 finished in 3m 36s
 """,
     80: """\
-Epoch 1/3 10/10 1m 12s  loss: 0.5000 - val_loss: 0.7500
+Epoch  Steps    Time    loss  val_loss
+  1/3  10/10  1m 12s  0.5000    0.7500*
 Epoch 2/3   5/10 |█████▌     | ETA 30s    loss: 0.5000
 Training     50% |█████▌     | 1/3 ETA 1m 54s, ends 12:03, 1m 12s/epoch
+Best val_loss 0.7500 at epoch 1
 
-Epoch 1/3 10/10 1m 12s  loss: 0.5000 - val_loss: 0.7500
-Epoch 2/3 10/10 1m 12s  loss: 0.5000 - val_loss: 0.7500
-Epoch 3/3 10/10 1m 12s  loss: 0.5000 - val_loss: 0.7500
+Epoch  Steps    Time    loss  val_loss
+  1/3  10/10  1m 12s  0.5000    0.7500*
+  2/3  10/10  1m 12s  0.5000    0.7500
+  3/3  10/10  1m 12s  0.5000    0.7500
+Best epoch 1  loss: 0.5000 - val_loss: 0.7500
 Training    100% |███████████| 3/3 finished in 3m 36s, 1m 12s/epoch
 """,
-    200: """\
-Epoch 1/3 10/10 1m 12s  loss: 0.5000 - val_loss: 0.7500
-Epoch 2/3   5/10 |██████████████              | ETA 30s    loss: 0.5000
-Training     50% |██████████████              | 1/3 ETA 1m 54s, ends 12:03, 1m 12s/epoch, elapsed 1m 42s
-
-Epoch 1/3 10/10 1m 12s  loss: 0.5000 - val_loss: 0.7500
-Epoch 2/3 10/10 1m 12s  loss: 0.5000 - val_loss: 0.7500
-Epoch 3/3 10/10 1m 12s  loss: 0.5000 - val_loss: 0.7500
-Training    100% |████████████████████████████| 3/3 finished in 3m 36s, 1m 12s/epoch
-""",  # noqa: E501
 }
 
 
@@ -76,14 +73,14 @@ def test_the_screen_in_mid_run_and_at_the_end(clock, columns):
 
 
 @pytest.mark.parametrize("columns", [10, 25, 40, 59, 60, 80, 200])
-def test_ten_metrics_take_one_live_line_and_all_stay(clock, columns):
+def test_ten_metrics_take_one_live_line_and_the_closing_lines_have_them_all(clock, columns):
     def look():
-        assert terminal.lines[-2].startswith("Epoch 2/3"[: columns - 1])
+        assert terminal.lines[-3].startswith("Epoch 2/3"[: columns - 1])
 
     with Terminal(columns) as terminal:
         train(clock, look, TEN_METRICS)
     text = "".join(terminal.text.split())
-    assert all(text.count(f"{name}:") >= 3 for name in [*TEN_METRICS, "val_loss"])
+    assert all(f"{name}:" in text for name in [*TEN_METRICS, "val_loss"])
 
 
 def test_printed_lines_stand_whole_above_the_bar(clock):
@@ -94,23 +91,24 @@ def test_printed_lines_stand_whole_above_the_bar(clock):
         logger.warning("logged")
         plain.warning("standard")
         print("on stderr", file=sys.stderr)
-        assert terminal.lines[-2].startswith("Epoch 2/3")
+        assert terminal.lines[-3].startswith("Epoch 2/3")
 
     with Terminal() as terminal:
         logger, plain = init_logger("terminal test"), logging.Logger("plain")
         plain.addHandler(logging.StreamHandler())
         train(clock, talk)
-    one, logged, standard, error = terminal.lines[1:5]
+    one, logged, standard, error, header = terminal.lines[2:7]
     assert (one, standard, error) == ("one line", "standard", "on stderr")
-    assert logged.endswith(" WARNING logged") and len(terminal.lines) == 8
+    assert logged.endswith(" WARNING logged") and header == terminal.lines[0]
+    assert len(terminal.lines) == 11
 
 
-def test_scrolling_leaves_each_epoch_once_and_no_live_line(clock):
-    with Terminal(rows=6) as terminal:
-        train(clock, epochs=9)
-    assert [line.split()[1] for line in terminal.lines] == [
-        *(f"{epoch}/9" for epoch in range(1, 10)),
-        "100%",
+def test_scrolling_leaves_each_epoch_once_and_a_header_on_each_screenful(clock):
+    with Terminal(rows=16) as terminal:
+        train(clock, epochs=25)
+    rows = [f"{epoch}/25" for epoch in range(1, 26)]
+    assert [line.split()[0] for line in terminal.lines] == [
+        *("Epoch", *rows[:10], "Epoch", *rows[10:20], "Epoch", *rows[20:], "Best", "Training")
     ]
 
 
@@ -118,7 +116,7 @@ def test_scrolling_leaves_each_epoch_once_and_no_live_line(clock):
 def test_a_resize_leaves_no_ghost(clock, columns):
     with Terminal(90) as terminal:
         train(clock, lambda: terminal.resize(columns))
-    assert terminal.text.count("Epoch 2/3") == 1 and "ETA" not in terminal.text
+    assert terminal.text.count("2/3") == 1 and "ETA" not in terminal.text
 
 
 def test_an_ascii_terminal(clock):
@@ -131,7 +129,7 @@ def test_names_cannot_act_on_the_terminal(clock):
     with Terminal(200) as terminal:
         train(clock, metrics={"\x1b]0;title\a": "\x1b[2J", "損失": 1.0})
     assert b"\x1b]" not in terminal.received and b"\x1b[2J" not in terminal.received
-    assert r"\x1b]0;title\x07: \x1b[2J - 損失: 1.0000" in terminal.text
+    assert r"\x1b]0;title\x07: \x1b[2J" in terminal.text and "損失: 1.0000" in terminal.text
 
 
 def test_validation_has_a_bar_and_the_clock_moves_while_compiling(clock):
@@ -168,7 +166,51 @@ def test_a_forked_worker_prints_without_drawing(clock):
 
     with Terminal() as terminal:
         train(clock, fork)
-    assert terminal.lines[1] == "from the worker" and "ETA" not in terminal.text
+    assert terminal.lines[2] == "from the worker" and "ETA" not in terminal.text
+
+
+@pytest.mark.parametrize("rows", [8, 100])
+def test_a_program_that_is_run_prints_whole_lines(clock, rows):
+    def run():
+        subprocess.run(["printf", r"a\nb\nc\n"], stdout=sys.stdout, timeout=60)
+
+    with Terminal(rows=rows) as terminal:
+        train(clock, run)
+    assert terminal.lines[2:6] == ["a", "b", "c", terminal.lines[0]] and len(terminal.lines) == 10
+
+
+def test_a_child_in_the_background_prints_whole_lines_above_the_bar(clock):
+    def let_it_print():
+        child.communicate("".join(f"{line}\n" for line in range(30)), timeout=60)
+        assert terminal.lines[-4] == "29" and terminal.lines[-3].startswith("Epoch 2/3   5/10")
+
+    with Terminal(rows=12) as terminal:
+        child = subprocess.Popen("cat", stdin=subprocess.PIPE, stdout=sys.stdout, text=True)
+        train(clock, let_it_print)
+        print("after\n" * 12, end="last")
+    assert terminal.lines[2:32] == list(map(str, range(30))) and "ETA" not in terminal.text
+    assert terminal.screen.display[-1].startswith("last")  # The whole screen scrolls again.
+
+
+@pytest.mark.parametrize("no_color", ["", "1"])
+def test_colour_marks_an_improvement_unless_it_is_unwanted(clock, monkeypatch, no_color):
+    monkeypatch.setenv("NO_COLOR", no_color)
+    with Terminal() as terminal:
+        train(clock)
+    assert bool(re.search(rb"\x1b\[[0-9;]*m", terminal.received)) != bool(no_color)
+    assert (b"\x1b[32m0.7500*" in terminal.received) != bool(no_color)
+
+
+def test_a_shell_escape_in_a_notebook_gets_one_live_line_and_no_escape_codes(clock, monkeypatch):
+    def talk():
+        assert terminal.lines[2] == "Epoch 2/3   5/10 |█████▌     | ETA 1m 54s  loss: 0.5000"
+        print("note")
+
+    monkeypatch.setenv("GIT_PAGER", "cat")
+    with Terminal(term="xterm-color") as terminal:
+        train(clock, talk)
+    assert b"\x1b" not in terminal.received and terminal.received.count(b"\n") == 8
+    assert terminal.lines[2] == "note" and "ETA" not in terminal.text
 
 
 def test_the_streams_are_left_as_they_were(clock):
@@ -188,7 +230,7 @@ def test_threads_print_and_log_whole_lines_while_the_bar_is_drawn():
         logger.addHandler(logging.StreamHandler())
         emitters = {"out": lambda text: print(text, end=""), "log": logger.warning}
         threads = [threading.Thread(target=talk, args=item) for item in emitters.items()]
-        view = TerminalView(sys.stderr, lambda: None)
+        view = TerminalView(sys.stderr)
         for thread in threads:
             thread.start()
         kept = 0
@@ -207,7 +249,7 @@ def test_a_print_does_not_wait_for_a_frame_that_is_stuck():
     stuck, release = threading.Event(), threading.Event()
     with Terminal() as terminal:
         sys.stderr.write = lambda text: (stuck.set(), release.wait(60))
-        view = TerminalView(sys.stderr, lambda: None)
+        view = TerminalView(sys.stderr)
         drawing = threading.Thread(target=view.show, args=([BarLine("live")],))
         drawing.start()
         assert stuck.wait(60)

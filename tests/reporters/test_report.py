@@ -1,6 +1,7 @@
 import json
 import logging
 import math
+import re
 
 import pytest
 
@@ -36,11 +37,10 @@ def test_the_whole_report(clock, capsys):
     lines = messages(capsys)
     assert lines[1] == "| plan  2 epochs of 4 steps |"
     assert lines[3] == (
-        "    epoch 1/2 step 2/4 | ETA  1m 00s ends 12:01 |       10s/step | loss: 3.0000 | "
-        "train 50% val  0% compile  0% between  0% other 50% | "
-        "iteration 10s, fetch 0s, forward 10s | input wait 0%"
+        "    epoch 1/2 step 2/4 | ETA  1m 00s ends 12:01 |      10s/step | loss: 3.0000 | "
+        "iteration 10s, fetch 0s, forward 10s"
     )
-    assert [line.split(" | ")[0:4:3] for line in lines[4:7]] == [
+    assert [[line[:22], re.search(r"\w*loss: [^|]*\d", line)[0]] for line in lines[4:7]] == [
         ["    epoch 1/2 step 4/4", "loss: 1.0000"],
         ["val epoch 1/2 step 4/4", "val_loss: 3.0000"],
         ["end epoch 1/2 step 4/4", "loss: 2.0000 - val_loss: 3.0000"],
@@ -73,10 +73,10 @@ def test_starvation_is_said(clock, capsys):
     assert lines.count("The job is starved: 60% waiting for input.") == 1
 
 
-def test_an_unmeasured_wait_is_not_zero(clock, capsys):
+def test_an_unmeasured_wait_is_not_mentioned(clock, capsys):
     with Monitor(report=1, bar=False, clock=clock) as monitor:
         monitor.step(loss=1)
-    assert messages(capsys)[3].endswith("| input wait not measured")
+    assert "input" not in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(("bad", "word"), [(math.nan, "NaN"), (math.inf, "infinite")])
@@ -114,4 +114,4 @@ def test_the_programs_own_logging_is_used_if_it_takes_info(clock, capsys, caplog
 def test_percent_signs_and_newlines_in_names_stay_text(clock, capsys):
     with Monitor(report=1, bar=False, clock=clock) as monitor:
         monitor.step({"%s\nERROR": 1})
-    assert r"| %s\nERROR: 1 |" in messages(capsys)[3]
+    assert r"| %s\nERROR: 1" in messages(capsys)[3]

@@ -14,6 +14,7 @@ ARGUMENTS = {
         "show_epoch_progress": False,
         "show_overall_progress": False,
         "metrics": ["loss", "précision [損失]*"],
+        "desc": "fold 3",
     },
     TrainingReport: {
         "every": 7,

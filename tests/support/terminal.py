@@ -15,10 +15,10 @@ _SYNC = b"\0"
 
 
 class Terminal:
-    def __init__(self, columns=80, rows=100, encoding="utf-8"):
+    def __init__(self, columns=80, rows=100, encoding="utf-8", term="xterm"):
         self._master, self._device = os.openpty()
-        self._screen = pyte.HistoryScreen(columns, rows, history=10_000)
-        self._encoding = encoding
+        self.screen = pyte.HistoryScreen(columns, rows, history=10_000)
+        self._encoding, self._term = encoding, term
         self._synced = threading.Semaphore(0)
         self.received = b""
         self.resize(columns)
@@ -34,7 +34,7 @@ class Terminal:
         for name in ("stdout", "stderr"):
             stream = open(os.dup(self._device), "w", encoding=self._encoding)
             stack.enter_context(mock.patch.object(sys, name, stack.enter_context(stream)))
-        stack.enter_context(mock.patch.dict(os.environ, TERM="xterm"))
+        stack.enter_context(mock.patch.dict(os.environ, TERM=self._term))
         return self
 
     def __exit__(self, *_):
@@ -42,19 +42,17 @@ class Terminal:
         self._device = None
 
     def resize(self, columns):
-        ioctl(
-            self._device, termios.TIOCSWINSZ, struct.pack("4H", self._screen.lines, columns, 0, 0)
-        )
-        self._screen.resize(columns=columns)
+        ioctl(self._device, termios.TIOCSWINSZ, struct.pack("4H", self.screen.lines, columns, 0, 0))
+        self.screen.resize(columns=columns)
 
     @property
     def lines(self):
         """The lines that hold text, those that have scrolled away included."""
         if self._device is not None:
             self._sync()
-        columns = range(self._screen.columns)
-        gone = ["".join(row[x].data for x in columns) for row in self._screen.history.top]
-        return [line.rstrip() for line in gone + self._screen.display if line.strip()]
+        columns = range(self.screen.columns)
+        gone = ["".join(row[x].data for x in columns) for row in self.screen.history.top]
+        return [line.rstrip() for line in gone + self.screen.display if line.strip()]
 
     @property
     def text(self):
@@ -65,7 +63,7 @@ class Terminal:
         assert self._synced.acquire(timeout=60)
 
     def _read(self):
-        stream = pyte.ByteStream(self._screen)
+        stream = pyte.ByteStream(self.screen)
         with contextlib.suppress(OSError):  # How Linux says that the other end has closed.
             while data := os.read(self._master, 65536):
                 self.received += data.replace(_SYNC, b"")

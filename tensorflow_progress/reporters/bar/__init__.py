@@ -1,6 +1,6 @@
-"""The progress bar: its lines, and a view of them for a terminal, a notebook or a file."""
+"""The progress bar, for a terminal, a notebook, a console or a file."""
 
-from .reporter import BarReporter
+from .choice import bar_reporters
 from .style import BarStyle
 
-__all__ = ["BarReporter", "BarStyle"]
+__all__ = ["BarStyle", "bar_reporters"]

@@ -1,18 +1,21 @@
-"""The bar's lines, as functions of where the run stands and of the room there is."""
+"""The bar's live lines, as functions of where the run stands and of the room there is."""
 
 from collections.abc import Mapping
 from typing import Any
 
+from ...charts.columns import is_count
 from ...core.formatting import (
-    format_clock,
     format_count,
     format_duration,
     format_rate,
     format_share,
+    format_value,
     printable,
 )
+from ...core.metric_names import by_importance
 from ...core.progress import ENDINGS, Progress, Validation
-from .line import BarLine, columns
+from ...core.time_left import format_finish, format_time_left
+from .line import GREEN, BarLine, columns, styled
 from .style import BarStyle, formatted
 
 _TITLES = {"fit": "Training", "evaluate": "Evaluating", "predict": "Predicting"}
@@ -26,7 +29,8 @@ class BarLayout:
     def __init__(self, style: BarStyle, width: int | None) -> None:
         self._style = style
         self._width = width
-        self._narrow = width is not None and width < _NARROW
+        self._title = style.label or _TITLES["fit"]
+        self.narrow = width is not None and width < _NARROW
 
     def waiting(self, seconds: float) -> list[BarLine]:
         """The live line of a run whose plan is not known yet."""
@@ -40,22 +44,24 @@ class BarLayout:
                 lines += self._steps(progress)
             if progress.validation:
                 lines.append(self._validation(progress, progress.validation))
-        return lines + self.overall(progress)
+        return lines + self.overall(progress) + self._best(progress)
 
-    def finished_steps(self, progress: Progress) -> list[BarLine]:
-        """What stays of an epoch, or of a run with no epochs. It shows every metric."""
-        if template := self._style.epoch_bar_format:
-            return self._custom_steps(progress, template)
-        time = format_duration(progress.epoch_elapsed)
-        if progress.epoch is None and not self._has_overall(progress) and progress.outcome:
-            time = f"{ENDINGS[progress.outcome]} {time}"
-        count = format_count(progress.step, progress.steps, padded=True)
-        return self._wrapped(f"{self._label(progress)} {count} {time:>6}", progress.metrics)
+    def steady(self, progress: Progress) -> list[BarLine]:
+        """The same at a steady height, so that what is below them on a page does not jump."""
+        lines = self._steps(progress) if self._style.show_epoch_progress else []
+        if lines and progress.validation:
+            lines[-1] = self._validation(progress, progress.validation)
+        return lines + self.overall(progress) + self._best(progress)
 
-    def finished_validation(self, progress: Progress, validation: Validation) -> list[BarLine]:
-        """What stays of a validation that is not part of an epoch's end."""
-        head = f"{_validation_label(validation)} at step {progress.global_step}"
-        return self._wrapped(head, validation.prefixed_metrics)
+    def one_line(self, progress: Progress) -> list[BarLine]:
+        """For a view with one live line: the epoch's steps, with the time left in the run."""
+        if not (self._style.show_epoch_progress and self._style.show_overall_progress):
+            return (self.overall(progress) or self.steady(progress))[-1:]
+        if self._style.epoch_bar_format or progress.eta is None:
+            return self._steps(progress)[-1:]
+        label = "Validation" if progress.validation else self.label(progress)
+        time = f"ETA {format_time_left(progress)} "
+        return [self._counter(progress, label, progress.validation or progress, time)]
 
     def overall(self, progress: Progress) -> list[BarLine]:
         """The line for the whole run, if it has one."""
@@ -72,69 +78,83 @@ class BarLayout:
             )
         if template := self._style.overall_bar_format:
             elapsed, eta = progress.elapsed, progress.eta
-            line = formatted(template, "Training", done, total, elapsed, eta, rate, f"{unit}s")
+            line = formatted(template, self._title, done, total, elapsed, eta, rate, f"{unit}s")
             if progress.outcome not in (None, "finished"):
                 line = line._replace(right=f"{line.right} ({progress.outcome})")
             return [line]
 
         count = format_count(done, total, padded=not progress.outcome)
-        parts = [f"{count} ETA {format_duration(progress.eta)}"]
+        parts = [f"{count} ETA {format_time_left(progress)}"]
         if progress.outcome:
             parts = [f"{count} {ENDINGS[progress.outcome]} {format_duration(progress.elapsed)}"]
         elif progress.eta is not None:
-            parts.append(f"ends {format_clock(progress.finish_time, progress.wall_time)}")
+            parts.append(f"ends {format_finish(progress)}")
         else:
             parts.append(f"elapsed {format_duration(progress.elapsed)}")
         parts.append(format_rate(rate, unit))
         if progress.eta is not None and not progress.outcome:
             parts.append(f"elapsed {format_duration(progress.elapsed)}")
         share = format_share(progress.fraction)
-        line = self._bar(progress, "" if self._narrow else "Training", share, progress.fraction)
+        line = self._bar(progress, "" if self.narrow else self._title, share, progress.fraction)
         return [self._filled(line, parts, ", ", more="")]
+
+    def _best(self, progress: Progress) -> list[BarLine]:
+        """The best epoch so far, and how long `EarlyStopping` has waited for a better one."""
+        best, patience, parts = progress.best, progress.patience, []
+        if best:
+            value = styled(f"{printable(best.metric)} {format_value(best.value)}", GREEN)
+            parts.append(f"Best {value} at epoch {best.epoch + 1}{best.scope}")
+        if patience:
+            parts.append(f"patience {patience.waited}/{patience.limit}")
+        shown = best and self._has_overall(progress) and not self._style.overall_bar_format
+        return [BarLine(", ".join(parts))] if shown else []
 
     def _has_overall(self, progress: Progress) -> bool:
         return self._style.show_overall_progress and progress.plan.task == "fit"
 
-    def _label(self, progress: Progress) -> str:
-        if progress.epoch is None:
-            return "Step" if progress.plan.task == "fit" else _TITLES[progress.plan.task]
-        return f"Epoch {format_count(progress.epoch + 1, progress.epochs, padded=True)}"
+    def label(self, progress: Progress) -> str:
+        """What stands before the count of steps."""
+        if progress.epoch is not None:
+            return f"Epoch {format_count(progress.epoch + 1, progress.epochs, padded=True)}"
+        if progress.plan.task == "fit":
+            return "Step"
+        return ": ".join(filter(None, [self._style.label, _TITLES[progress.plan.task]]))
 
     def _steps(self, progress: Progress) -> list[BarLine]:
         if template := self._style.epoch_bar_format:
-            return self._custom_steps(progress, template)
+            return self.custom_steps(progress, template)
         if progress.phase == "compiling":
             time = f"starting, {format_duration(progress.epoch_elapsed)}"
         elif progress.validation and progress.step == progress.steps:
             time = f"{'':10}"
         else:
             time = _time(progress.epoch_eta, progress.epoch_elapsed)
-        label = self._label(progress)
+        label = self.label(progress)
         return [self._counter(progress, label, progress, time)]
 
     def _validation(self, progress: Progress, validation: Validation) -> BarLine:
-        label = "Val" if self._narrow else _validation_label(validation)
+        label = "Val" if self.narrow else validation_label(validation)
         return self._counter(progress, label, validation, _time(validation.eta, validation.elapsed))
 
     def _counter(
         self, progress: Progress, label: str, of: Progress | Validation, time: str
     ) -> BarLine:
         count = format_count(of.step, of.steps, padded=True)
-        items = self._items(of.metrics)
+        items = self.items(of.metrics)
         line = self._bar(progress, label, count, of.step / of.steps if of.steps else None)
-        if self._narrow and items:  # There is room for the time or a metric, not for both.
+        if self.narrow and items:  # There is room for the time or a metric, not for both.
             line = BarLine(line.left.rstrip()) if self._room(line) <= columns(items[0]) else line
         else:
             line = line._replace(right=f"{line.right} {time}")
-        separator = self._style.metrics_separator
+        separator = self._style.formatter.separator
         if columns(separator.join(items)) >= self._room(line) and "loss" in of.metrics:
-            items = self._items({"loss": None, **of.metrics})  # The last to be cut.
+            items = self.items({"loss": None, **of.metrics})  # The last to be cut.
         return self._filled(line, items, separator, more=_MORE)
 
-    def _custom_steps(self, progress: Progress, template: str) -> list[BarLine]:
+    def custom_steps(self, progress: Progress, template: str) -> list[BarLine]:
         line = formatted(
             template,
-            self._style.format_metrics(progress.metrics),
+            self._style.formatter.separator.join(self.items(progress.metrics)),
             progress.step,
             progress.steps,
             progress.epoch_elapsed,
@@ -142,21 +162,33 @@ class BarLayout:
             progress.steps_per_second,
             "steps",
         )
-        return [line] if progress.epoch is None else [BarLine(self._label(progress)), line]
+        return [line] if progress.epoch is None else [BarLine(self.label(progress)), line]
 
     def _bar(self, progress: Progress, label: str, count: str, fraction: float | None) -> BarLine:
         """A label, a count and a bar, placed so that the bars of all lines are aligned."""
         if self._width is None:
             return BarLine(f"{label} {count.strip()}")
-        if self._narrow:
+        if self.narrow:
             return BarLine(f"{label} {count} ".lstrip(), fraction, "", max(1, self._width // 8))
         steps = format_count(progress.step, progress.steps, padded=True)
-        indent = max(len(self._label(progress)), len("Validation")) + max(len(steps), 5)
-        left = f"{label} {count:>{max(0, indent - columns(label))}} "
+        labels = self.label(progress), self._title, "Validation"
+        indent = max(map(columns, labels)) + max(len(steps), 5) + 1
+        label = f"{label} "
+        left = f"{label}{count:>{max(0, indent - columns(label))}} "
         return BarLine(left, fraction or 0.0, "", min(40, self._width // 7))
 
-    def _items(self, metrics: Mapping[str, Any]) -> list[str]:
-        text, separator = self._style.format_metrics(metrics), self._style.metrics_separator
+    def items(self, metrics: Mapping[str, Any]) -> list[str]:
+        """The text of each metric. Beside a table, their order and counts are as in it."""
+        style = self._style
+        if style.tabulates and self._width:
+            named = {str(name): value for name, value in metrics.items()}
+            metrics = {
+                name: int(named[name]) if is_count(name, named[name]) else named[name]
+                for name in by_importance(named)
+            }
+        if not style.format_metrics:
+            return style.formatter.items(metrics)
+        text, separator = style.format_metrics(metrics), style.formatter.separator
         return [] if not text else text.split(separator) if separator else [text]
 
     def _room(self, line: BarLine) -> float:
@@ -176,20 +208,8 @@ class BarLayout:
             text = longer
         return line._replace(right=line.right + text)
 
-    def _wrapped(self, head: str, metrics: Mapping[str, Any]) -> list[BarLine]:
-        """`head` and every metric, on as many lines as that takes."""
-        rows = [head]
-        indent = " " * (2 if self._narrow else len(head) + 2)
-        for index, item in enumerate(self._items(metrics)):
-            longer = rows[-1] + (self._style.metrics_separator if index else "  ") + item
-            if self._room(BarLine(longer)) >= 0:
-                rows[-1] = longer
-            else:
-                rows.append(indent + item)
-        return [BarLine(row) for row in rows]
 
-
-def _validation_label(validation: Validation) -> str:
+def validation_label(validation: Validation) -> str:
     return f"Validation {printable(validation.name)}".rstrip()
 
 

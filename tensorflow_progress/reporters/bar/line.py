@@ -10,6 +10,7 @@ from ...core.formatting import printable
 
 _COLOUR = re.compile(r"(\x1b\[[0-9;]*m)")
 _ONE_COLUMN_EACH = re.compile(f"[ -~{Bar.UTF}]*")
+BOLD, RED, GREEN = 1, 31, 32
 
 
 class BarLine(NamedTuple):
@@ -33,8 +34,13 @@ class BarLine(NamedTuple):
         return f"{left}|{bar}|{right}" if self.bar_width else f"{left}{bar}{right}"
 
 
+def styled(text: str, code: int) -> str:
+    """`text` in a colour or in bold, where the view allows that."""
+    return f"\x1b[{code}m{text}\x1b[0m"
+
+
 def clean(text: str, colour: bool = False) -> str:
-    """`text` with no control characters but, if wanted, the colours of a user's format.
+    """`text` with no control characters but, if wanted, its colours.
 
     Names and values have had theirs spelled out already.
     """
@@ -49,6 +55,7 @@ def clean(text: str, colour: bool = False) -> str:
 
 def columns(text: str) -> int:
     """How many terminal columns `text` takes."""
+    text = _COLOUR.sub("", text)
     return len(text) if _ONE_COLUMN_EACH.fullmatch(text) else int(disp_len(text))
 
 

@@ -1,106 +1,179 @@
-"""The bar in a notebook: outputs that are updated in place, and so stay small."""
+"""The bar in a notebook: live bars, curves, and the table of every epoch."""
 
-import html
-import sys
-from collections import deque
-from importlib.util import find_spec
+import math
+from collections.abc import Mapping
 from typing import Any
 
+from ...charts import markup
+from ...charts.columns import EpochRow, MetricColumns
+from ...charts.curves import Trace
+from ...core.intervals import Interval
+from ...core.metric_names import parse_name
+from ...core.progress import Progress
+from ..protocol import BuiltinReporter
+from .cell import Cell
+from .layout import BarLayout
 from .line import BarLine, clean
+from .results import ResultLayout, epoch_row
+from .style import BarStyle
+from .table import whole_table
 
-_FIRST_KEPT, _LAST_KEPT = 3, 17
-
-
-def in_notebook() -> bool:
-    ipython = sys.modules.get("IPython")
-    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
-
-
-def notebook_view() -> "TextView":
-    return WidgetView() if find_spec("ipywidgets") else TextView()
-
-
-class _Output:
-    """One output of the cell, which is sent only when it changes."""
-
-    def __init__(self) -> None:
-        from IPython.display import display
-
-        self._content: dict[str, Any] = {"text/plain": ""}
-        self._handle = display(self._content, raw=True, display_id=True)
-
-    def set(self, text: str, other_forms: dict[str, Any] | None = None) -> None:
-        content = {**(other_forms or {}), "text/plain": text}
-        if content != self._content:
-            self._content = content
-            self._handle.update(content, raw=True)
+_WIDTH = 105
+_BAR_SECONDS = 0.25
+_EPOCH_SECONDS, _STEP_SECONDS = 1.0, 5.0  # The least time between two drawings of the curves.
+_RECENT_ROWS = 5  # So many stay in view when the earlier ones are folded away.
+# A run with no epochs gets a point on its curves each time that its steps grow by this factor.
+_POINT_GROWTH = 1.005
 
 
-class TextView:
-    """One block of text: the first and the latest of the lines that stay, then the live ones."""
+class NotebookBar(BuiltinReporter):
+    """Four outputs, so that a redraw sends only what has changed, and a fold stays open.
 
-    width = 110
+    They hold the bars, the curves, the earlier epochs, folded, and the recent ones.
+    """
 
-    def __init__(self) -> None:
-        self._output = _Output()
-        self._first: list[str] = []
-        self._last: deque[str] = deque(maxlen=_LAST_KEPT)
-        self._hidden = 0
+    name = "the progress bar"
+    prints = True
 
-    def keep(self, lines: list[BarLine]) -> None:
-        self._hidden += len(self._last) == _LAST_KEPT
-        (self._first if len(self._first) < _FIRST_KEPT else self._last).append(self._text(lines))
+    def __init__(self, style: BarStyle) -> None:
+        self.every = Interval(max(1 / style.update_per_second, _BAR_SECONDS), "seconds")
+        self._style = style
+        self._layout, self._results = BarLayout(style, _WIDTH), ResultLayout(style, _WIDTH)
+        self._cell = Cell()
+        self._columns = MetricColumns(style.keeps_order)
+        self._entries: list[EpochRow | str] = []
+        self._folded = 0
+        self._points: dict[str, tuple[list[float], list[float]]] = {}
+        self._next_point = 1.0
+        self._last_epoch: Progress | None = None
+        self._changed = False
+        self._drawn_at = -math.inf
 
-    def show(self, lines: list[BarLine]) -> None:
-        gap = [f"... {self._hidden} more ..."] if self._hidden else []
-        blocks = [*self._first, *gap, *self._last, self._text(lines)]
-        self._output.set("\n".join(filter(None, blocks)))
+    def wait(self, seconds: float) -> None:
+        self._show_bars(self._layout.waiting(seconds))
 
-    def end(self, lines: list[BarLine]) -> None:
-        self.show(lines)
+    def start(self, progress: Progress) -> None:
+        self.update(progress)
+        if progress.plan.task == "fit" and self._style.keeps_epochs:
+            for output in ("curves", "earlier", "recent"):  # Above whatever is printed later.
+                self._cell.set(output, "")
+
+    def update(self, progress: Progress) -> None:
+        self._show_bars(self._layout.steady(progress))
+        done = progress.global_step - progress.plan.global_step
+        if progress.epoch is None and done >= self._next_point:
+            self._next_point = done * _POINT_GROWTH + 1
+            self._add_points(progress, progress.metrics)
+        self._draw_if_due(progress)
+
+    def end_validation(self, progress: Progress) -> None:
+        if progress.validation and (lines := self._results.validation(progress)):
+            self._add_entry(_text(lines))
+            self._add_points(progress, progress.validation.prefixed_metrics)
+
+    def end_epoch(self, progress: Progress) -> None:
+        self._last_epoch = progress
+        self._add_epoch(progress)
+        self._add_points(progress, progress.metrics)
+        self._draw_if_due(progress)
+
+    def finish(self, progress: Progress) -> None:
+        keeps_epochs, lines = self._style.keeps_epochs, []
+        if keeps_epochs and self._results.has_open_steps(progress):
+            if progress.epoch is None:
+                lines = self._results.steps(progress)
+                self._add_points(progress, progress.metrics)
+            else:
+                self._add_epoch(progress)
+        self._show_bars(lines + self._results.closing(progress, self._last_epoch, keeps_epochs))
+        if progress.plan.task == "fit" and keeps_epochs:
+            rows, texts = self._split(self._entries)
+            self._cell.set("curves", self._curves(progress))
+            self._fold(markup.rows_to_fold(len(self._entries)), progress)
+            plain = "\n".join(whole_table(rows, self._columns, self._names(progress)) + texts)
+            self._cell.set("recent", self._table(self._entries[self._folded :], progress), plain)
 
     def close(self) -> None:
-        pass
+        self._cell.close()
 
-    def _text(self, lines: list[BarLine]) -> str:
-        return "\n".join(line.render(self.width) for line in lines)
+    def _add_epoch(self, progress: Progress) -> None:
+        row = epoch_row(progress, self._style)
+        self._add_entry(row if self._style.tabulates else _text(self._results.steps(progress)))
+        self._columns.add(row.metrics)
+
+    def _add_entry(self, entry: EpochRow | str) -> None:
+        if self._style.keeps_epochs:
+            self._entries.append(entry)
+            self._changed = True
+
+    def _add_points(self, progress: Progress, metrics: Mapping[str, Any]) -> None:
+        if progress.plan.task != "fit" or not self._style.keeps_epochs:
+            return
+        x: float = progress.global_step
+        if progress.epoch is not None:
+            steps = progress.steps if progress.validation else None
+            x = progress.epoch + (progress.step / steps if steps else 1)
+        chosen = self._style.formatter.chosen(metrics)
+        numbers = {str(name): one for name, one in chosen.items() if isinstance(one, int | float)}
+        self._columns.add(numbers)
+        for name, value in numbers.items():
+            xs, ys = self._points.setdefault(name, ([], []))
+            xs.append(x)
+            ys.append(value)
+            self._changed = True
+
+    def _draw_if_due(self, progress: Progress) -> None:
+        wait = _STEP_SECONDS if progress.epoch is None else _EPOCH_SECONDS
+        if not self._changed or progress.elapsed < self._drawn_at + wait:
+            return
+        self._changed, self._drawn_at = False, progress.elapsed
+        self._cell.set("curves", self._curves(progress))
+        # Folding once in about sqrt(2n) epochs sends the fewest rows in all.
+        count = len(self._entries)
+        if count - self._folded > _RECENT_ROWS + max(_RECENT_ROWS, math.isqrt(2 * count)):
+            self._fold(count - _RECENT_ROWS, progress)
+        self._cell.set("recent", self._table(self._entries[self._folded :], progress))
+
+    def _fold(self, count: int, progress: Progress) -> None:
+        self._folded = count
+        earlier = self._table(self._entries[:count], progress)
+        self._cell.set("earlier", markup.folded(f"{count} earlier", earlier) if count else "")
+
+    def _show_bars(self, lines: list[BarLine]) -> None:
+        self._cell.set("bars", markup.monospaced("\n".join(map(_html, lines))), _text(lines))
+
+    def _groups(self, progress: Progress) -> list[list[str]]:
+        return self._columns.groups(progress.best.metric if progress.best else None)
+
+    def _names(self, progress: Progress) -> list[str]:
+        return [name for group in self._groups(progress) for name in group]
+
+    def _curves(self, progress: Progress) -> str:
+        names = [name for name in self._names(progress) if name in self._points]
+        traces = [
+            Trace(name, *self._points[name]) for name in names if parse_name(name).kind != "setting"
+        ]
+        best = progress.best
+        rings = {best.metric: (best.epoch + 1, best.value)} if best else {}
+        return markup.figures(traces, rings, "step" if progress.epoch is None else "epoch")
+
+    def _split(self, entries: list[EpochRow | str]) -> tuple[list[EpochRow], list[str]]:
+        rows = [entry for entry in entries if isinstance(entry, EpochRow)]
+        return rows, [entry for entry in entries if isinstance(entry, str)]
+
+    def _table(self, entries: list[EpochRow | str], progress: Progress) -> str:
+        rows, texts = self._split(entries)
+        table = markup.epoch_table(rows, self._columns, self._names(progress)) if rows else ""
+        lines = [markup.text(line) for text in texts for line in text.split("\n")]
+        return table + markup.monospaced("\n".join(lines))
 
 
-class WidgetView(TextView):
-    """Widgets for the live lines. Those that stay are text, which a saved notebook keeps."""
-
-    def __init__(self) -> None:
-        import ipywidgets
-
-        super().__init__()
-        self._widgets = ipywidgets
-        self._rows: list[Any] = []
-        self._box = ipywidgets.VBox()
-        self._widget_output = _Output()
-        self._widget_output.set("", self._box._repr_mimebundle_())
-
-    def show(self, lines: list[BarLine]) -> None:
-        super().show([])
-        while len(self._rows) < len(lines):
-            bar = self._widgets.FloatProgress(max=1, layout={"flex": "0 0 20%", "width": "auto"})
-            labels = [self._widgets.HTML(layout={"flex": "0 0 auto"}) for _ in range(2)]
-            self._rows.append(self._widgets.HBox([labels[0], bar, labels[1]]))
-        for row, line in zip(self._rows, lines, strict=False):
-            left, bar, right = row.children
-            left.value, right.value = _markup(line.left), _markup(line.right)
-            bar.value = line.fraction or 0
-            bar.layout.display = "none" if line.fraction is None else None
-        self._box.children = self._rows[: len(lines)]
-
-    def end(self, lines: list[BarLine]) -> None:
-        self.show(lines)
-        # The text is for viewers that have no widgets, or no longer have these.
-        forms = self._box._repr_mimebundle_() if lines else None
-        self._widget_output.set(self._text(lines), forms)
-        for row in self._rows[len(lines) :]:
-            for widget in (*row.children, row):
-                widget.close()
+def _text(lines: list[BarLine]) -> str:
+    return "\n".join(line.render(_WIDTH) for line in lines)
 
 
-def _markup(text: str) -> str:
-    return f'<span style="font-family:monospace;white-space:pre">{html.escape(clean(text))}</span>'
+def _html(line: BarLine) -> str:
+    left, right = markup.text(clean(line.left)), markup.text(clean(line.right))
+    if line.fraction is None:
+        return left + right
+    return f'{left}<progress value="{line.fraction:.3f}"></progress>{right}'

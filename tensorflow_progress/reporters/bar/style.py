@@ -10,7 +10,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ...core.formatting import UNKNOWN, MetricFormatter, check_format
+from ...core.formatting import UNKNOWN, MetricFormatter, check_format, printable
 from .line import BarLine
 
 _TQDM_FIELDS = (
@@ -26,12 +26,16 @@ _BAR_MARK = "\0"
 class BarStyle:
     """What the bar shows; `TQDMProgressBar` describes the settings.
 
+    Attributes:
+        formatter: Chooses the metrics, and words them unless there is a `format_metrics`.
+        format_metrics: The user's own wording, if there is one.
+
     Raises:
         ValueError: If a format is not valid, or `update_per_second` is not positive.
     """
 
-    format_metrics: Callable[[Mapping[str, Any]], str] = field(default_factory=MetricFormatter)
-    metrics_separator: str = " - "
+    formatter: MetricFormatter = field(default_factory=MetricFormatter)
+    format_metrics: Callable[[Mapping[str, Any]], str] | None = None
     overall_bar_format: str | None = None
     epoch_bar_format: str | None = None
     update_per_second: float = 10
@@ -39,6 +43,7 @@ class BarStyle:
     leave_overall_progress: bool = True
     show_epoch_progress: bool = True
     show_overall_progress: bool = True
+    desc: str | None = None
 
     def __post_init__(self) -> None:
         rate = self.update_per_second
@@ -51,6 +56,24 @@ class BarStyle:
                     formatted(template, "loss", 1, 2, 1.0, 1.0, 1.0, "steps")
                 except (ValueError, TypeError) as error:
                     raise ValueError(f"{name}={template!r} is refused: {error}.") from None
+
+    @property
+    def tabulates(self) -> bool:
+        """Whether epochs form a table. Any format of the user's keeps `name: value` lines."""
+        return not (self.format_metrics or self.overall_bar_format or self.epoch_bar_format)
+
+    @property
+    def keeps_epochs(self) -> bool:
+        return self.show_epoch_progress and self.leave_epoch_progress
+
+    @property
+    def keeps_order(self) -> bool:
+        """Whether the user has put the metrics in order."""
+        return self.formatter.names is not None
+
+    @property
+    def label(self) -> str:
+        return printable(self.desc or "")
 
 
 class _Unknown:

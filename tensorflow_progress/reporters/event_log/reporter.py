@@ -106,6 +106,7 @@ class EventReporter(BuiltinReporter):
             run_record.EPOCHS_TAG: epochs,
             run_record.ELAPSED_TAG: progress.elapsed,
             run_record.ETA_TAG: progress.eta,
+            run_record.SOONEST_ETA_TAG: progress.soonest_eta,
             run_record.RATE_TAG: progress.steps_per_second,
         }
         self._write(TRAIN_FOLDER, heartbeat, progress.global_step, progress)

@@ -1,4 +1,4 @@
-"""The periodic report: what it says and when. `report_text` words it."""
+"""The periodic report: what it says and when. `text` words it."""
 
 import logging
 import math
@@ -19,7 +19,7 @@ from ...core.steps import Steps
 from ...core.values import plain
 from ...runtime.logs import VERBATIM, console_logger
 from ..protocol import BuiltinReporter
-from .text import STARVED, Best, JsonReport, TextReport
+from .text import STARVED, JsonReport, TextReport
 
 DEFAULT_LOGGER = "tensorflow_progress"
 
@@ -39,6 +39,7 @@ class ReportReporter(BuiltinReporter):
         formatter: Chooses and formats the metrics.
         time_limit: Seconds from the start within which the run has to end.
         json_lines: Whether to log JSON objects instead of text.
+        measure_input: Whether the user asked for the wait for input, and so should hear of none.
     """
 
     name = "the training report"
@@ -53,15 +54,16 @@ class ReportReporter(BuiltinReporter):
         formatter: MetricFormatter | None = None,
         time_limit: float | None = None,
         json_lines: bool = False,
+        measure_input: bool = False,
     ) -> None:
         self.every = every
         self._logger = _usable_logger(logger, json_lines)
         self._facts = facts
         self._time_limit = time_limit
         self._verbatim = json_lines
-        self._words = (JsonReport if json_lines else TextReport)(formatter or MetricFormatter())
+        formatter = formatter or MetricFormatter()
+        self._words = JsonReport(formatter) if json_lines else TextReport(formatter, measure_input)
         self._warned: set[str] = set()
-        self._best: dict[str, Best] = {}
 
     def start(self, progress: Progress) -> None:
         if progress.plan.task == "fit":
@@ -85,16 +87,10 @@ class ReportReporter(BuiltinReporter):
 
     def end_epoch(self, progress: Progress) -> None:
         self._report("epoch", progress)
-        for name in ("val_loss", "loss"):
-            value, best = progress.metrics.get(name), self._best.get(name)
-            if isinstance(value, int | float) and value < (best.value if best else math.inf):
-                self._best[name] = Best(name, value, progress.completed_epochs)
 
     def finish(self, progress: Progress) -> None:
         self._check_losses(progress.metrics, progress)
-        self._log(
-            self._words.summary(progress, self._best.get("val_loss") or self._best.get("loss"))
-        )
+        self._log(self._words.summary(progress))
 
     def _report(self, event: str, progress: Progress) -> None:
         self._log(self._words.report(event, progress))

@@ -3,11 +3,10 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict, astuple
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...core.formatting import (
     MetricFormatter,
-    format_clock,
     format_count,
     format_duration,
     format_rate,
@@ -16,22 +15,16 @@ from ...core.formatting import (
     format_value,
     printable,
 )
-from ...core.progress import ENDINGS, Progress
+from ...core.progress import ENDINGS, FETCH, ITERATION, Progress
+from ...core.time_left import format_finish, format_time_left
 from ...core.values import strict
 from ..bar.line import columns
 
 # From this share of the steps' time spent on waiting for input, a job counts as starved.
 STARVED = 0.25
+_WIDTH = 135  # With the time and the level before it, a line fits 160 columns.
 _SHARES = ("training", "validation", "compilation", "between epochs", "other")
 _SHORT_SHARES = ("train", "val", "compile", "between", "other")
-
-
-class Best(NamedTuple):
-    """The lowest value of a loss, and its epoch, counted from 1."""
-
-    metric: str
-    value: float
-    epoch: int
 
 
 def _metrics(event: str, progress: Progress) -> Mapping[str, Any]:
@@ -40,10 +33,11 @@ def _metrics(event: str, progress: Progress) -> Mapping[str, Any]:
 
 
 class TextReport:
-    """One line a report, with the columns of steady width first."""
+    """One line a report, with the columns of steady width first. A long one sheds its details."""
 
-    def __init__(self, formatter: MetricFormatter) -> None:
+    def __init__(self, formatter: MetricFormatter, measure_input: bool = False) -> None:
         self._formatter = formatter
+        self._measure_input = measure_input
 
     def banner(self, progress: Progress, facts: Mapping[str, Any]) -> list[str]:
         rows = {
@@ -53,28 +47,52 @@ class TextReport:
         return _box({**rows, "plan": _plan(progress)})
 
     def report(self, event: str, progress: Progress) -> list[str]:
-        where = f"step {format_count(progress.step, progress.steps, padded=True)}"
+        parts = self._parts(event, progress)
+        # What the user asked for stays, even if the line is then too long.
+        optional = ["timings"] * (set(progress.timings) <= {FETCH, ITERATION})
+        optional += ["input"] * (not self._measure_input and (progress.input_wait or 0) < STARVED)
+        optional += ["shares", "rate"]
+        optional += ["step"] * (event == "epoch" and progress.step == progress.steps)
+        for name in [*optional, "finish", "best"]:
+            if columns("".join(parts.values())) > _WIDTH:
+                del parts[name]
+        return ["".join(parts.values())]
+
+    def _parts(self, event: str, progress: Progress) -> dict[str, str]:
+        """The pieces of a line by name, each with what separates it from the one before."""
+        head = f"{'end' if event == 'epoch' else 'val' if event == 'validation' else '':3}"
         if progress.epoch is not None:
-            where = (
-                f"epoch {format_count(progress.epoch + 1, progress.epochs, padded=True)} {where}"
-            )
-        finish = format_clock(progress.finish_time, progress.wall_time)
+            head += f" epoch {format_count(progress.epoch + 1, progress.epochs, padded=True)}"
+        best, patience = (progress.best, progress.patience) if event == "epoch" else (None, None)
         shares = zip(_SHORT_SHARES, format_shares(astuple(progress.time_shares)), strict=True)
-        cells = [
-            f"{'end' if event == 'epoch' else 'val' if event == 'validation' else '':3} {where}",
-            f"ETA {format_duration(progress.eta):>7} ends {finish:5}",
-            f"{format_rate(progress.steps_per_second):>14}",
-            self._formatter.format(_metrics(event, progress)),
-            " ".join(f"{name} {share:>3}" for name, share in shares),
-            _timings(progress),
-            _input_wait(progress),
-        ]
-        return [" | ".join(filter(None, cells))]
+        cells = {
+            "rate": f"{format_rate(progress.steps_per_second):>13}",
+            "metrics": self._formatter.format(_metrics(event, progress)),
+            "best": best and f"best {best.epoch + 1}{best.scope}",
+            "patience": patience and f"patience {patience.waited}/{patience.limit}",
+            "shares": " ".join(f"{name} {one}" for name, one in shares if one not in ("0%", "?")),
+            "timings": _timings(progress),
+            "input": self._input_wait(progress),
+        }
+        return {
+            "head": head,
+            "step": f" step {format_count(progress.step, progress.steps, padded=True)}",
+            "eta": f" | ETA {format_time_left(progress):>7}",
+            "finish": f" ends {format_finish(progress):5}",
+            **{name: f" | {text}" if text else "" for name, text in cells.items()},
+        }
+
+    def _input_wait(self, progress: Progress) -> str:
+        if progress.input_wait is None:
+            return "input wait not measured" * self._measure_input
+        share = format_share(progress.input_wait)
+        starved = progress.input_wait >= STARVED
+        return f"{share} waiting for input" if starved else f"input wait {share}"
 
     def warning(self, kind: str, message: str, progress: Progress) -> list[str]:
         return [message]
 
-    def summary(self, progress: Progress, best: Best | None) -> list[str]:
+    def summary(self, progress: Progress) -> list[str]:
         ending = f"{ENDINGS[progress.outcome or 'finished']} {format_duration(progress.elapsed)}"
         done = f"{format_count(progress.step, progress.steps)} steps"
         metrics = self._formatter.format(progress.metrics)
@@ -88,9 +106,10 @@ class TextReport:
         for name, time, share in zip(_SHARES, seconds, format_shares(seconds), strict=True):
             rows[f"  {name}"] = f"{format_duration(time):>7} {share:>4}"
         rows["mean times"] = _timings(progress)
-        rows["input"] = _input_wait(progress).removeprefix("input ")
-        if best:
-            rows["best epoch"] = f"{best.epoch} ({best.metric}: {format_value(best.value)})"
+        rows["input"] = self._input_wait(progress).removeprefix("input ")
+        if best := progress.best:
+            value = f"{printable(best.metric)}: {format_value(best.value)}"
+            rows["best epoch"] = f"{best.epoch + 1} ({value}){best.scope}"
         elif progress.epoch is None:
             rows["last metrics"] = metrics
         return _box({name: text for name, text in rows.items() if text})
@@ -117,6 +136,8 @@ class JsonReport:
             steps_per_second=progress.steps_per_second,
             elapsed_seconds=progress.elapsed,
             eta_seconds=progress.eta,
+            soonest_eta_seconds=progress.soonest_eta,
+            patience=progress.patience and _fields(progress.patience, "metric", "waited", "limit"),
             finish_time=progress.finish_time,
             time_shares=asdict(progress.time_shares),
             mean_seconds=progress.timings,
@@ -127,11 +148,17 @@ class JsonReport:
     def warning(self, kind: str, message: str, progress: Progress) -> list[str]:
         return _json("warning", progress, kind=kind, message=message)
 
-    def summary(self, progress: Progress, best: Best | None) -> list[str]:
+    def summary(self, progress: Progress) -> list[str]:
+        found = None
+        if best := progress.best:
+            found = _fields(best, "metric", "value") | {"epoch": best.epoch + 1}
+            found |= {"since": best.since + 1} if best.since else {}
         task, outcome = progress.plan.task, progress.outcome
-        return self.report(
-            "end", progress, task=task, outcome=outcome, best=best and best._asdict()
-        )
+        return self.report("end", progress, task=task, outcome=outcome, best=found)
+
+
+def _fields(of: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(of, name) for name in names}
 
 
 def _json(event: str, at: Progress, **fields: Any) -> list[str]:
@@ -160,13 +187,6 @@ def _plan(progress: Progress) -> str:
 def _timings(progress: Progress) -> str:
     timings = progress.timings.items()
     return ", ".join(f"{printable(name)} {format_duration(seconds)}" for name, seconds in timings)
-
-
-def _input_wait(progress: Progress) -> str:
-    if progress.input_wait is None:
-        return "input wait not measured"
-    share = format_share(progress.input_wait)
-    return f"{share} waiting for input" if progress.input_wait >= STARVED else f"input wait {share}"
 
 
 def _box(rows: Mapping[str, str]) -> list[str]:
