@@ -1,6 +1,8 @@
 """The commands and their options. Each loads what it needs, so that `--help` is instant."""
 
 import json
+import re
+import shutil
 import sys
 from collections.abc import Callable
 from pathlib import PurePath
@@ -9,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .. import __version__
-from ..core.intervals import parse_interval
+from ..core.intervals import parse_duration
+from ..core.listing import listed
 from .program import (
     Clock,
     Program,
@@ -28,9 +31,10 @@ if TYPE_CHECKING:
 
 _FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
 _TOTAL = click.IntRange(1, 2**62)
+_PIPE_WIDTH = 120
 _Command = Callable[..., Any]
 
-_logdir = click.argument("logdir")
+_logdir = click.argument("logdir", nargs=-1, required=True)
 _clock = click.make_pass_decorator(Clock, ensure=True)
 
 
@@ -53,11 +57,13 @@ def _examples(*lines: str) -> str:
 
 def _seconds(context: click.Context, option: click.Parameter, text: str) -> float:
     try:
-        seconds = float(text) if text[-1:].isdigit() else parse_interval(text, "").value
+        number = re.fullmatch(r"[\d.]+", text)
+        is_zero = re.fullmatch(r"0+[smh]?", text)
+        seconds = 0 if is_zero else parse_duration(float(text) if number else text, "")
     except ValueError:
         seconds = -1
     if not 0 <= seconds < 2**31:
-        raise click.BadParameter(f"{text!r} is not a time such as 0.5, 30s, 5m or 1h.")
+        raise click.BadParameter(f"{text!r} is not a time such as 0.5, 30s, 1h30m or 04:00:00.")
     return seconds
 
 
@@ -71,9 +77,10 @@ def _seconds(context: click.Context, option: click.Parameter, text: str) -> floa
 @click.version_option(__version__, prog_name="tensorflow-progress")
 @click.pass_context
 def main(context: click.Context) -> None:
-    """How training is going and when it will end, from its TensorBoard logs.
+    """How training is going and when it will end, from its TensorBoard or CSV logs.
 
-    LOGDIR is a folder of runs, one run, an event file, or a URL such as s3://bucket/logs.
+    LOGDIR is a folder of runs, one run, an event file, a CSV log, or a URL such as
+    s3://bucket/logs. Every command takes several.
     """
     if context.invoked_subcommand is None:
         click.echo(context.get_help())
@@ -81,23 +88,31 @@ def main(context: click.Context) -> None:
 
 def _read(
     clock: Clock,
-    logdir: str,
+    logdir: tuple[str, ...],
     runs: tuple[str, ...],
     metrics: tuple[str, ...],
     epochs: int | None = None,
     steps: int | None = None,
 ) -> list["RunSummary"]:
-    from ..runs import summarize
+    from ..runs.follower import RunFollower, unused_totals
 
+    follower = RunFollower(logdir, epochs, steps)
     with reading() as progress:
-        found = summarize(logdir, epochs, steps=steps, now=clock.now(), progress=progress)
+        follower.poll(progress, required=True)
+    found, empty = follower.summaries(clock.now()), follower.without_scalars
     if runs:
         by_name = {one.run: one for one in found}
-        check_patterns(by_name, runs, "run")
-        found = [by_name[name] for name in chosen(by_name, runs)]
+        check_patterns([*by_name, *empty], runs, "run")
+        names = chosen([*by_name, *empty], runs)
+        found = [by_name[name] for name in names if name in by_name]
+        empty = [name for name in names if name not in by_name]
     check_patterns((name for one in found for name in one.latest), metrics, "metric")
-    if not found:
-        say(f"The event files in {logdir} hold no scalars.")
+    if not (found or runs):
+        say(f"The logs in {', '.join(logdir)} hold no scalars.")
+    elif empty:
+        say(f"Left out, as there are no scalars: {listed(empty, 5)}.")
+    for message in unused_totals(found, epochs, steps):
+        say(f"Warning: {message}")
     return found
 
 
@@ -167,8 +182,10 @@ def summary(clock: Clock, /, **options: Any) -> None:
     from .epoch_table import summary_lines
     from .status import labelled
 
+    # A pipe has room for the metrics that were asked for, but not for dozens of others.
+    width = screen_width() if options["metrics"] else shutil.get_terminal_size((_PIPE_WIDTH, 0))[0]
     for index, run in enumerate(labelled(_read(clock, **options), options["logdir"])):
-        lines = summary_lines(run, screen_width(), options["metrics"])
+        lines = summary_lines(run, width, options["metrics"])
         show([""] * bool(index) + lines)
 
 
@@ -184,11 +201,13 @@ def summary(clock: Clock, /, **options: Any) -> None:
     type=click.Choice(["csv", "jsonl", "parquet"]),
     help="By default, what FILE ends in; csv for stdout.",
 )
+@_patterns("run")
+@_patterns("metric")
 @_patterns("tag")
-def export(logdir: str, output: str, kind: str | None, tags: tuple[str, ...]) -> None:
+def export(logdir: tuple[str, ...], output: str, kind: str | None, **patterns: Any) -> None:
     """Write every point as CSV, JSON Lines or Parquet."""
-    from ..events.reader.scalar_reader import read_scalars
-    from .export import WRITERS
+    from ..runs.raw_points import raw_series
+    from .export import WRITERS, selected
 
     kind = kind or ("csv" if output == "-" else _FORMATS.get(PurePath(output).suffix.lower()))
     if kind is None:
@@ -198,13 +217,7 @@ def export(logdir: str, output: str, kind: str | None, tags: tuple[str, ...]) ->
         if output == "-" and sys.stdout.isatty():
             raise click.UsageError("Parquet is not for a terminal: give -o FILE.")
     with reading() as progress:
-        scalars = read_scalars(logdir, progress=progress)
-    names = dict.fromkeys(tag for run in scalars.values() for tag in run)
-    check_patterns(names, tags, "tag")
-    wanted = set(chosen(names, tags) or names)
-    series = [
-        (name, tag, run[tag]) for name, run in scalars.items() for tag in run if tag in wanted
-    ]
+        series = selected(list(raw_series(logdir, progress)), **patterns)
     with replacing(output) as stream:
         WRITERS[kind](series, stream)
 

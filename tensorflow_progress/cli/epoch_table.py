@@ -8,14 +8,16 @@ from itertools import pairwise
 import numpy as np
 
 from ..core.formatting import format_duration, format_rate, format_value
+from ..core.listing import listed
 from ..runs import RunSummary
 from ..runs.points import joined, one_per_step
 from .grid import Cell, headings, line, note, span, widths
-from .program import chosen, listed
+from .program import chosen
 from .status import progress_text, state_text
 
 _STEP_ROWS = 20
 _MIN_HEADING = 16
+_MIN_COLUMN = 4
 
 
 def summary_lines(run: RunSummary, width: int, patterns: Sequence[str]) -> list[str]:
@@ -25,14 +27,17 @@ def summary_lines(run: RunSummary, width: int, patterns: Sequence[str]) -> list[
     in_table = by_epoch or run.metrics.history.series
     apart = [f"{name} {format_value(run.latest[name])}" for name in names if name not in in_table]
     names = [name for name in names if name in in_table]
-    columns = _epoch_columns(run, names) if run.epochs else _step_columns(run, names)
+    fitting = names[: max(width // _MIN_COLUMN, 1)]
+    columns = _epoch_columns(run, fitting) if run.epochs else _step_columns(run, fitting)
     rows = list(zip(*columns, strict=True))
-    sizes, fixed = widths(rows), len(rows[0]) - len(names)
+    sizes, fixed = widths(rows), len(rows[0]) - len(fitting)
     shown = len(sizes)
     if span(sizes) > width:
         sizes = [min(size, max(_MIN_HEADING, width // 3)) for size in sizes]
         while shown > fixed + 1 and span(sizes[:shown]) > width:
             shown -= 1
+    if not run.epochs and shown < len(sizes):  # Hidden metrics need no row for their best.
+        rows = list(zip(*_step_columns(run, names[: shown - fixed]), strict=True))
     notes = [f"Also: {', '.join(apart)}"] if apart else []
     if hidden := names[shown - fixed :]:
         notes.append(f"No room for {listed(hidden, 12)}. Choose with --metric.")
@@ -45,7 +50,9 @@ def summary_lines(run: RunSummary, width: int, patterns: Sequence[str]) -> list[
 
 
 def _heading(run: RunSummary) -> str:
-    facts = [state_text(run), f"{progress_text(run)} in {format_duration(run.elapsed_seconds)}"]
+    facts = [state_text(run), progress_text(run)]
+    if run.elapsed_seconds is not None:
+        facts[-1] += f" in {format_duration(run.elapsed_seconds)}"
     if run.seconds_per_epoch:
         facts.append(f"{format_duration(run.seconds_per_epoch)}/epoch")
     elif run.seconds_per_step:
@@ -86,14 +93,18 @@ def _clock(times: Sequence[float]) -> list[Cell]:
 
 def _epoch_columns(run: RunSummary, names: list[str]) -> list[list[Cell]]:
     epochs = run.epochs
-    ended, settled = _clock([one.wall_time for one in epochs]), len(epochs)
+    times = [one.wall_time for one in epochs if one.wall_time is not None]
+    ended, settled = _clock(times) or [Cell()] * len(epochs), len(epochs)
     if not epochs[-1].complete:
         ended[-1] = Cell("not yet" if run.state == "running" else "cut off", "dim")
         settled -= 1
+    columns = [[*headings("Epoch"), *(Cell(str(one.number)) for one in epochs)]]
+    if run.elapsed_seconds is not None:
+        columns.append([*headings("Time"), *(Cell(format_duration(one.seconds)) for one in epochs)])
+    if any(cell.text for cell in ended):
+        columns.append([*headings("Ended"), *ended])
     return [
-        [*headings("Epoch"), *(Cell(str(one.number)) for one in epochs)],
-        [*headings("Time"), *(Cell(format_duration(one.seconds)) for one in epochs)],
-        [*headings("Ended"), *ended],
+        *columns,
         *(_column(run, name, [one.metrics.get(name) for one in epochs], settled) for name in names),
     ]
 
@@ -111,10 +122,9 @@ def _step_columns(run: RunSummary, names: list[str]) -> list[list[Cell]]:
         if best := run.best.get(name):
             rows.append(points.pick(points.steps.searchsorted([best.step])))
     steps, times, _ = one_per_step(joined(reversed(rows)))
-    columns = [
-        [*headings("Step"), *(Cell(f"{step:,}") for step in steps)],
-        [*headings("Logged"), *_clock(times.tolist())],
-    ]
+    columns = [[*headings("Step"), *(Cell(f"{step:,}") for step in steps)]]
+    if run.metrics.history.has_dates:
+        columns.append([*headings("Logged"), *_clock(times.tolist())])
     for name, points in zip(names, series, strict=True):
         ends = pairwise([0, *points.steps.searchsorted(steps, "right")])
         values = [float(points.values[end - 1]) if end > begin else None for begin, end in ends]

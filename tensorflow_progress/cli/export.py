@@ -10,9 +10,11 @@ from typing import IO
 import numpy as np
 
 from ..core.formatting import encodable, printable
-from ..events.reader.results import Series
+from ..runs.points import Points
+from ..runs.raw_points import RawSeries
+from .program import check_patterns, chosen
 
-Tagged = Sequence[tuple[str, str, Series]]
+Tagged = Sequence[tuple[str, str, Points]]
 
 _COLUMNS = ("run", "tag", "step", "wall_time", "value")
 _ROWS_AT_ONCE = 50_000
@@ -20,9 +22,29 @@ _ROWS_AT_ONCE = 50_000
 _FORMULA = ("=", "+", "-", "@")
 
 
-def _pieces(series: Series) -> Iterator[Iterator[tuple[int, float, float]]]:
-    for start in range(0, len(series), _ROWS_AT_ONCE):
-        columns = series.steps, series.wall_times, series.values
+def selected(
+    series: Sequence[RawSeries], runs: Sequence[str], metrics: Sequence[str], tags: Sequence[str]
+) -> Tagged:
+    """The series that match. A run may be named by its folder too, and a metric by its tag."""
+    for noun, patterns, fields in (
+        ("run", runs, ("run", "folder")),
+        ("metric", metrics, ("metric", "tag")),
+        ("tag", tags, ("tag",)),
+    ):
+        if patterns:
+            names = dict.fromkeys(getattr(one, field) for one in series for field in fields)
+            check_patterns(names, patterns, noun)
+            wanted = set(chosen(names, patterns))
+            series = [
+                one for one in series if any(getattr(one, field) in wanted for field in fields)
+            ]
+    once = {(one.folder, one.tag): one.points for one in series}  # One path may hold another.
+    return [(*names, points) for names, points in once.items()]
+
+
+def _pieces(series: Points) -> Iterator[Iterator[tuple[int, float, float]]]:
+    for start in range(0, len(series.steps), _ROWS_AT_ONCE):
+        columns = series.steps, series.times, series.values
         yield zip(*(one[start : start + _ROWS_AT_ONCE].tolist() for one in columns), strict=True)
 
 
@@ -67,12 +89,12 @@ def _write_parquet(tagged: Tagged, stream: IO[bytes]) -> None:
     import pyarrow.parquet as pq
 
     series = [one for _, _, one in tagged]
-    rows = np.repeat(np.arange(len(series), dtype=np.int32), [len(one) for one in series])
+    rows = np.repeat(np.arange(len(series), dtype=np.int32), [len(one.steps) for one in series])
     names = [[encodable(run) for run, _, _ in tagged], [tag for _, tag, _ in tagged]]
     columns = [pa.array(some, pa.string()).dictionary_encode().take(rows) for some in names]
     columns += [
         pa.chunked_array([one.steps for one in series], pa.int64()),
-        pa.chunked_array([one.wall_times for one in series], pa.float64()),
+        pa.chunked_array([one.times for one in series], pa.float64()),
         pa.chunked_array([one.values for one in series], pa.float64()),
     ]
     pq.write_table(pa.table(columns, names=list(_COLUMNS)), stream, use_dictionary=["run", "tag"])

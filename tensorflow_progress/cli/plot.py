@@ -9,10 +9,11 @@ from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from ..core.listing import listed
 from ..core.metric_names import by_importance, parse_name
 from ..runs import RunSummary
 from .panel import COLOURS, DASHES, STAR, Entries, RunMetric, add_legend, draw_panel, label
-from .program import chosen, listed, say
+from .program import chosen, say
 
 MAX_RUNS = len(COLOURS)
 MAX_PANELS = 36

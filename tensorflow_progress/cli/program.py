@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatchcase
 from importlib import import_module
@@ -18,6 +18,7 @@ from typing import IO, Any, NamedTuple
 import click
 
 from ..core.formatting import printable
+from ..core.listing import listed
 from ..runtime import atomic
 
 _INTERRUPTED = 130
@@ -135,12 +136,6 @@ def check_patterns(names: Iterable[str], patterns: Iterable[str], noun: str) -> 
     for pattern in patterns:
         if not chosen(names, [pattern]):
             raise ValueError(f"No {noun} matches {pattern!r}. The {noun}s are: {listed(names)}")
-
-
-def listed(names: Sequence[str], most: int = 20) -> str:
-    """Such as `a, b and 3 more`."""
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more or "none"
 
 
 def require(module: str, extra: str) -> None:

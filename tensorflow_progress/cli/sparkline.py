@@ -2,7 +2,6 @@
 
 import math
 import sys
-from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -10,19 +9,17 @@ from ..runs import Metrics
 from ..runs.points import Floats
 
 _WIDTH = 12
-# Remembered, so that an idle `watch` does no work on points.
-_drawn: WeakKeyDictionary[Metrics, dict[str, str]] = WeakKeyDictionary()
 
 
 def trend(metrics: Metrics, name: str) -> str:
     """A metric's sparkline: of its running means, until it has three points of its own."""
-    drawn = _drawn.setdefault(metrics, {})
-    if name not in drawn:
+    key = "trend", name
+    if key not in metrics.cache:  # So that a `watch` poll does no work on old points.
         points = metrics.history.series.get(name)
         if points is None or len(points.values) < 3:
             points = metrics.history.batch_series.get(name, points)
-        drawn[name] = sparkline(points.values) if points else ""
-    return drawn[name]
+        metrics.cache[key] = sparkline(points.values) if points else ""
+    return metrics.cache[key]
 
 
 def sparkline(values: Floats) -> str:

@@ -9,11 +9,12 @@ from pathlib import PurePath
 from typing import Any
 
 from ..core.formatting import format_clock, format_duration, format_share, format_value
+from ..core.listing import listed
 from ..core.metric_names import parse_name
 from ..core.values import strict
 from ..runs import RunSummary
 from .grid import GAP, Cell, headings, line, note, span, widths
-from .program import chosen, listed
+from .program import chosen
 from .sparkline import trend
 
 _COLOURS = {"running": "cyan", "finished": "green", "stopped early": "yellow", "stalled": "red"}
@@ -22,9 +23,9 @@ _MIN_NAME = 14
 _DAY = 86400
 
 
-def labelled(runs: Sequence[RunSummary], logdir: str) -> list[RunSummary]:
-    """The runs, with the one that is `logdir` itself under that name rather than `.`."""
-    name = PurePath(logdir).name or "."
+def labelled(runs: Sequence[RunSummary], logdirs: Sequence[str]) -> list[RunSummary]:
+    """The runs, with the one that is the only path itself under that name rather than `.`."""
+    name = (len(set(logdirs)) == 1 and PurePath(logdirs[0]).name) or "."
     return [dataclasses.replace(run, run=name) if run.run == "." else run for run in runs]
 
 
@@ -40,9 +41,12 @@ def status_lines(
     heads = [headings("Run", "State", "Progress", "", "Elapsed", "Left", "Ends")]
     heads += [_run_row(run, now) for run in runs]
     blocks = [[headings("Metric", "Latest", "Best", "", "Trend")]]
+    left_out: dict[str, None] = {}
     for run in runs:
         names = chosen(run.latest, patterns) if patterns else _main_metrics(run)[:count]
         blocks.append([_metric_row(run, name) for name in names[:most]])
+        if not patterns and most is None:
+            left_out |= dict.fromkeys(name for name in run.latest if name not in names)
     left, right = widths(heads), widths([row for block in blocks for row in block])
     beside = span(left) + GAP + span(right) <= width
     if not beside:
@@ -60,14 +64,17 @@ def status_lines(
             lines += [(" " * GAP).join(pair) for pair in pairs]
         else:
             lines += [first, *(" " * GAP + text for text in metrics)]
-    lines += [text for one in _notes(runs) for text in note(one, width)]
+    lines += [text for one in _notes(runs, list(left_out)) for text in note(one, width)]
     return [text.rstrip() for text in lines]
 
 
-def _notes(runs: Sequence[RunSummary]) -> Iterator[str]:
+def _notes(runs: Sequence[RunSummary], left_out: Sequence[str]) -> Iterator[str]:
+    if left_out:
+        yield f"Not shown: {listed(left_out, 3)}. Choose with --metric."
     if names := [run.run for run in runs if run.started_over]:
         yield f"More than one run in {listed(names, 3)}: the latest is shown."
-    if any(run.state in ("running", "unknown") and run.fraction is None for run in runs):
+    timed = (run for run in runs if run.elapsed_seconds is not None)
+    if any(run.state in ("running", "unknown") and run.fraction is None for run in timed):
         yield "For the time left, give the total with --epochs or --steps."
 
 
@@ -113,12 +120,15 @@ def _run_row(run: RunSummary, now: float) -> list[Cell]:
     elif run.state != "running" and run.last_time is not None:
         since = f"since {datetime.fromtimestamp(run.last_time):%Y-%m-%d}"
         ends = Cell(f"silent {format_duration(silence) if silence < 7 * _DAY else since}", "dim")
+    elapsed = run.elapsed_seconds
+    if elapsed is not None and run.state == "running":
+        elapsed += silence
     return [
         Cell(run.run),
         Cell(state_text(run), colour),
         Cell(progress_text(run)),
         Cell("" if run.fraction is None else format_share(run.fraction)),
-        Cell(format_duration(run.elapsed_seconds + silence * (run.state == "running"))),
+        Cell(format_duration(elapsed)),
         Cell("-" if ended else format_duration(run.eta_seconds)),
         ends,
     ]

@@ -11,8 +11,8 @@ from rich.live import Live
 from rich.text import Text
 
 from ..core.formatting import format_clock, printable
-from ..events.reader.scalar_reader import ScalarReader
-from ..runs import RunSummary, Summarizer
+from ..runs import RunSummary
+from ..runs.follower import RunFollower, unused_totals
 from ..runtime.storage import locate
 from .grid import styled
 from .program import Clock, chosen, reading, say, screen_width, show
@@ -30,7 +30,7 @@ _Display = Callable[[list[RunSummary], float, bool], None]
 
 def follow(
     clock: Clock,
-    logdir: str,
+    logdir: Sequence[str],
     *,
     epochs: int | None,
     steps: int | None,
@@ -42,19 +42,20 @@ def follow(
     forever: bool,
 ) -> None:
     """Shows the status until there are runs and each has ended, or been silent past `patience`."""
-    if not (wait or forever or locate(logdir, None).exists()):
-        raise FileNotFoundError(f"There is no {logdir!r}. To wait for it, give --wait.")
-    reader, summarizer = ScalarReader(logdir), Summarizer(epochs, steps)
+    for path in logdir:
+        if not (wait or forever or locate(path, None).exists()):
+            raise FileNotFoundError(f"There is no {path!r}. To wait for it, give --wait.")
+    follower, where, warned = RunFollower(logdir, epochs, steps), ", ".join(logdir), set[str]()
     with reading() as progress:
-        summarizer.add(reader.poll(progress))
-    waiting = printable(f"Waiting for {' or '.join(runs) or 'a run'} in {logdir}")
+        follower.poll(progress)
+    waiting = printable(f"Waiting for {' or '.join(runs) or 'a run'} in {where}")
     console = Console()
     live = sys.stdout.isatty() and not console.is_dumb_terminal
     with _live(console, metrics, waiting) if live else _plain(metrics, waiting) as display:
         fault, looked, last_seen = None, clock.now(), math.inf
         while True:
             now = clock.now()
-            found = summarizer.summaries(now)
+            found = follower.summaries(now)
             if runs:
                 names = set(chosen((run.run for run in found), runs))
                 found = [run for run in found if run.run in names]
@@ -63,17 +64,21 @@ def follow(
             else:  # If the runs were deleted, a new one may take their place.
                 done = now - last_seen >= patience
             done &= not forever
+            begun = [run for run in found if run.latest]
+            for message in unused_totals(begun, epochs, steps) if not warned else ():
+                warned.add(message)
+                say(f"Warning: {message}")
             display(labelled(found, logdir), now, done)
             if done:
                 return
             clock.sleep(max(interval, min(_REST * (clock.now() - looked), _LONGEST_REST)))
             looked = clock.now()
             try:
-                summarizer.add(reader.poll(), clock.now())
+                follower.poll(clock=clock.now)
                 fault = None
             except OSError as error:  # A network file system may be back at the next look.
                 if fault != (fault := str(error)):
-                    say(f"Warning: cannot read {logdir}, and will try again: {error}")
+                    say(f"Warning: cannot read {where}, and will try again: {error}")
 
 
 def _ended(run: RunSummary, now: float, patience: float) -> bool:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .log_file import LogFile
 from .points import Floats, Integers, Points, joined, one_per_step
-from .run_logs import LogFile
 
 Part = tuple[LogFile, Points]
 

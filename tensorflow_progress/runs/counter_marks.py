@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from ..core.metric_names import main_metric, parse_name
 from .attempts import Marks, find_marks
 from .history import MAX_EPOCH
+from .log_file import LogFile
 from .points import Points, joined, one_per_step
-from .run_logs import LogFile
 from .tags import COUNTER_TAGS, tag_parts
 
 #: With this many steps to an epoch or more, a step is taken to be a batch and not an epoch.

@@ -49,7 +49,7 @@ def parse_tb_event_logs(
         run: Which run, of several under `path`. By default the one that began last.
 
     Returns:
-        The start as UTC `YYYY-MM-DD HH:MM:SS`, or `None` with no scalars; and the rows.
+        The start as UTC `YYYY-MM-DD HH:MM:SS`, or `None` with no scalars or no dates; and the rows.
 
     Raises:
         FileNotFoundError: If `path` is missing.
@@ -94,7 +94,7 @@ def parse_tb_event_logs(
     work = epoch_work(summary.metrics.history, None)
     if rows and (work.logged_eta or not rows[-1]["complete"]):  # More than the rows can tell.
         rows[-1]["estimate"] = {key: getattr(work, field) for key, field in _ESTIMATE.items()}
-    return _utc(summary.start_time or 0), json.dumps(rows, allow_nan=False)
+    return _utc(summary.start_time), json.dumps(rows, allow_nan=False)
 
 
 def _summaries(path: str | os.PathLike[str], epoch_tag: str | None) -> list[RunSummary]:
@@ -119,7 +119,9 @@ def _column(summary: RunSummary, tag: str | None, usual: str, kind: str) -> list
     return values
 
 
-def _utc(timestamp: float) -> str:
+def _utc(timestamp: float | None) -> str | None:
+    if timestamp is None:
+        return None
     return datetime.fromtimestamp(timestamp, UTC).strftime("%Y-%m-%d %H:%M:%S")
 
 

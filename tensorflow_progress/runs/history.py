@@ -56,12 +56,13 @@ class History:
         eta: The time left that the run itself logged, as of `last_time`.
         says_how_it_ends: Whether the run is known to write an `outcome`.
         started_over: Whether it replaced an earlier run in its folder.
+        has_dates: Whether the times of its points are Unix times. A CSV log's only give an order.
     """
 
     start: float | None
     last_time: float | None
     patience: float
-    elapsed: float = 0.0
+    elapsed: float | None = 0.0
     series: dict[str, Points] = field(default_factory=dict)
     batch_series: dict[str, Points] = field(default_factory=dict)
     in_progress: dict[str, float] = field(default_factory=dict)
@@ -82,3 +83,4 @@ class History:
     outcome: Outcome | None = None
     says_how_it_ends: bool = False
     started_over: bool = False
+    has_dates: bool = True

@@ -40,14 +40,14 @@ class Epoch:
     Attributes:
         number: From 1, as a progress bar counts.
         seconds: Its duration so far, without downtime, or `None`.
-        wall_time: When it ended or, if in progress, when it last logged.
+        wall_time: When it ended or, if in progress, when it last logged; or `None`.
         metrics: The last value of each metric that was logged during it.
     """
 
     number: int
     complete: bool
     seconds: float | None
-    wall_time: float
+    wall_time: float | None
     metrics: Mapping[str, float]
 
 
@@ -64,6 +64,7 @@ class Metrics:
     Attributes:
         by_epoch: Whether the curves run against epochs, and not steps.
         in_progress: Running means of an epoch that has not ended.
+        cache: What displays have made of the curves, which stays valid as long as they do.
     """
 
     def __init__(self, history: History) -> None:
@@ -71,6 +72,7 @@ class Metrics:
         self.by_epoch = bool(
             history.batch_series or (history.epochs and len(history.epochs.numbers))
         )
+        self.cache: dict[tuple[str, str], str] = {}
         self.in_progress = history.in_progress
         latest = {name: float(points.values[-1]) for name, points in history.series.items()}
         latest |= history.final | self.in_progress
@@ -130,6 +132,7 @@ class Metrics:
         rows[-1] = self.in_progress | rows[-1]
         numbers, _, durations, times = (column.tolist() for column in columns)
         done = self.history.epochs_done
+        times = times if self.history.has_dates else [None] * len(times)
         return tuple(
             Epoch(number, number <= done, None if math.isnan(seconds) else seconds, time, row)
             for number, seconds, time, row in zip(numbers, durations, times, rows, strict=True)

@@ -11,10 +11,12 @@ from ..events.run_record import PREFIX
 from .attempts import Marks, find_marks
 from .counter_marks import counter_marks, is_evaluation
 from .epoch_counter import EpochCounter
+from .folders import ULTRALYTICS_TAG
 from .history import MAX_EPOCH, NO_EPOCHS, EpochColumns, History
 from .liveness import PATIENCE_WITHOUT_A_PACE, last_time, patience
+from .log_file import LogFile
 from .points import Floats, joined
-from .run_logs import LogFile, RunLog
+from .run_logs import RunLog
 from .tags import (
     BATCH_TAG,
     COUNTER_TAGS,
@@ -31,7 +33,6 @@ from .work import MAX_SHARE
 # Hugging Face writes these once training ends. Its `train/train_runtime` alone says nothing, since
 # `include_num_input_tokens_seen` adds that to every log.
 _HUGGING_FACE_TOTALS = {"train/train_loss", "train/total_flos"}
-_ULTRALYTICS_TAG = "lr/pg0"
 
 
 def other_history(log: RunLog, *, keras_layout: bool, epochs: int | None = None) -> History:
@@ -75,7 +76,7 @@ def other_history(log: RunLog, *, keras_layout: bool, epochs: int | None = None)
 
 def _most_epochs(log: RunLog, planned: int | None) -> int:
     """Steps that count 0, 1, 2 or 1, 2, 3 are epochs if there are no more than this many."""
-    is_ultralytics = any(tag == _ULTRALYTICS_TAG for _, tag, _ in log.parts())
+    is_ultralytics = any(tag == ULTRALYTICS_TAG for _, tag, _ in log.parts())
     return MAX_EPOCH if is_ultralytics else planned or 0
 
 
@@ -216,7 +217,7 @@ def _add_keras_steps(history: History, log: RunLog, marks: Marks) -> None:
             if points.times[-1] > since:
                 history.in_progress[name] = float(points.values[-1])
     if latest > since:
-        history.elapsed += latest - since
+        history.elapsed = (history.elapsed or 0.0) + latest - since
         history.epochs = epochs.with_one_in_progress(int(done) + 1, latest - since, latest)
     for _, tag, points in RunLog([], log.held_out).parts():
         if EVALUATION_TAG.fullmatch(tag) and points.steps[-1] > 0:

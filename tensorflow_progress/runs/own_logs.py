@@ -11,8 +11,9 @@ from ..events import run_record
 from ..events.run_record import RunEnd, RunStart
 from .attempts import Attempts
 from .history import MAX_EPOCH, EpochColumns, History
+from .log_file import LogFile
 from .points import Points, joined
-from .run_logs import LogFile, RunLog
+from .run_logs import RunLog
 from .tags import BATCH_TAG, EPOCH_TAG, EVALUATION_TAG, curves, named_by, parts_by_metric, tag_parts
 from .timing import pace
 

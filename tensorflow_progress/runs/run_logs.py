@@ -1,65 +1,34 @@
-"""Gathers what a reader returns, file by file, and says which folders make one training run."""
+"""Gathers what a reader returns, file by file, and hands out the files of each run."""
 
 import math
 import posixpath
-import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..events.reader.results import Run, SessionStart, Text
-from ..events.run_record import TRAIN_FOLDER, VALIDATION_FOLDER
-from .points import Floats, Points, joined
+from ..events.reader.results import Run
+from .folders import FolderRole, folder_roles, natural
+from .log_file import LogFile, merged
+from .points import Floats, Points
 
-_HELD_OUT_FOLDER = re.compile(r"validation|valid|val|test|eval(_.+)?")
-# Writers name a file events.out.tfevents.<time>.<host>.<process id>.<serial>[.v2].
-_PROCESS = re.compile(r"tfevents\.\d+\.(?:\d{6,9}\.)?(.+\.\d+)\.\d+(?:\.v2)?$")
 _LAST_DATE = 2.5e11  # Later wall times are past what `datetime` can hold.
 
 
-@dataclass(eq=False)
-class LogFile:
-    """What has been read of one event file.
+class RunLog(NamedTuple):
+    """The files of one training run, each folder's in name order.
 
     Attributes:
-        opened: The time in its header, or NaN.
-        prefix: What its folder puts before the names of its metrics, such as `val_`.
+        results: The files that torch's `add_hparams` wrote.
     """
-
-    name: str
-    prefix: str = ""
-    opened: float = math.nan
-    series: dict[str, Points] = field(default_factory=dict)
-    starts: list[SessionStart] = field(default_factory=list)
-    texts: list[Text] = field(default_factory=list)
-
-    @property
-    def process(self) -> str | None:
-        """The host and process that wrote it, where its name says."""
-        match = _PROCESS.search(self.name)
-        return match and match[1]
-
-    @property
-    def first_time(self) -> float:
-        """When its first point was written, or else its header."""
-        return min((float(one.times[0]) for one in self.series.values()), default=self.opened)
-
-    @property
-    def last_time(self) -> float:
-        """When its latest point was written, or else its header."""
-        return max((float(one.times[-1]) for one in self.series.values()), default=self.opened)
-
-
-class RunLog(NamedTuple):
-    """The files of one training run, each folder's in name order."""
 
     training: list[LogFile]
     held_out: list[LogFile]
+    results: Sequence[LogFile] = ()
 
     def parts(self) -> Iterator[tuple[LogFile, str, Points]]:
-        """Each tag of each file."""
+        """Each tag of each file of training and validation."""
         for file in (*self.training, *self.held_out):
             for tag, points in file.series.items():
                 yield file, tag, points
@@ -71,6 +40,8 @@ class RunLogs:
     def __init__(self, renamed: Mapping[str, str]) -> None:
         self._renamed = renamed
         self._folders: dict[str, dict[str, LogFile]] = {}
+        self._roles: dict[str, FolderRole] = {}
+        self._runs: dict[str, list[str]] | None = None
 
     def add(self, news: Mapping[str, Run]) -> None:
         """Takes in one poll of a reader."""
@@ -85,68 +56,98 @@ class RunLogs:
                 files.append(file)
             if files:
                 self._folders[folder] = {file.name: file for file in files}
-            for tag, series in run.items():
-                tag = self._renamed.get(tag, tag)
-                points, end = Points(series.steps, _dates(series.wall_times), series.values), 0
-                for index, count in sorted(series.file_counts.items()):
-                    part, end = points.pick(slice(end, end + count)), end + count
-                    held = files[index].series
-                    held[tag] = joined([held[tag], part]) if tag in held else part
-            for start in run.session_starts:
-                files[start.file].starts.append(start)
-            for text in run.texts:
-                time = float(_dates(np.array([text.wall_time]))[0])
-                files[text.file].texts.append(text._replace(wall_time=time))
+                self._add_run(files, run)
+            lost_a_file = not known.keys() <= {file.name for file in files}
+            for file in files if lost_a_file else ():
+                file.only_goes_on = False
+            was_results = folder in self._roles and self._roles[folder].kind == "results"
+            if lost_a_file or was_results or not all(file.only_goes_on for file in files):
+                self._runs = None
+
+    def _add_run(self, files: list[LogFile], run: Run) -> None:
+        for tag, series in run.items():
+            points, end = Points(series.steps, _dates(series.wall_times), series.values), 0
+            for index, count in sorted(series.file_counts.items()):
+                files[index].add(self._renamed.get(tag, tag), points.pick(slice(end, end + count)))
+                end += count
+        for start in run.session_starts:
+            files[start.file].starts.append(start)
+            files[start.file].only_goes_on = False
+        for text in run.texts:
+            time = float(_dates(np.array([text.wall_time]))[0])
+            files[text.file].texts.append(text._replace(wall_time=time))
+            files[text.file].only_goes_on = False
+
+    def files(self, folders: Sequence[str]) -> list[LogFile]:
+        """The files of some folders, as they were read."""
+        return [file for folder in folders for file in self._folders[folder].values()]
+
+    def tags(self, folder: str) -> set[str]:
+        return {tag for file in self._folders[folder].values() for tag in file.series}
+
+    def curves(self) -> Iterator[tuple[str, Floats]]:
+        """The values of each tag of each file."""
+        for file in self.files(list(self._folders)):
+            for tag, points in file.series.items():
+                yield tag, points.values
+
+    def role(self, folder: str) -> FolderRole:
+        self.folders_by_run()
+        return self._roles[folder]
 
     def folders_by_run(self) -> dict[str, list[str]]:
         """The name of each run and its folders: `train`, `validation` and the like are one run."""
-        runs: dict[str, list[str]] = {}
-        for folder in sorted(self._folders, key=_natural):
-            parent, last = posixpath.split(folder)
-            trained = (parent or ".") in self._folders or (
-                posixpath.join(parent, TRAIN_FOLDER) in self._folders
-            )
-            belongs = last in (TRAIN_FOLDER, VALIDATION_FOLDER) or (
-                trained and _HELD_OUT_FOLDER.fullmatch(last)
-            )
-            runs.setdefault(parent or "." if belongs else folder, []).append(folder)
-        return {name: runs[name] for name in sorted(runs, key=_natural)}
+        if self._runs is None:
+            tags = {folder: self.tags(folder) for folder in self._folders}
+            self._roles = folder_roles(tags, set(filter(self._holds_results, self._folders)))
+            runs: dict[str, list[str]] = {}
+            for folder, role in self._roles.items():
+                runs.setdefault(role.run, []).append(folder)
+            self._runs = {name: runs[name] for name in sorted(runs, key=natural)}
+        return self._runs
 
-    def log(self, run: str, folders: list[str]) -> RunLog:
-        """The files of one of `folders_by_run`."""
-        log = RunLog([], [])
+    def _holds_results(self, folder: str) -> bool:
+        parents = self._folders.get(posixpath.dirname(folder) or ".", {}).values()
+        return all(
+            file.series
+            and not file.recent
+            and all(len(points.steps) == 1 for points in file.series.values())
+            and file.process
+            and any(file.process == parent.process for parent in parents)
+            for file in self._folders[folder].values()
+        )
+
+    def log(
+        self, folders: list[str], view: Callable[[LogFile], LogFile] = LogFile.settle
+    ) -> RunLog:
+        """The files of one of `folders_by_run`: whole, or in another `view`."""
+        by_kind: dict[str, list[LogFile]] = {
+            "training": [],
+            "held_out": [],
+            "results": [],
+            "curve": [],
+        }
         for folder in folders:
-            last = posixpath.basename(folder)
-            trains = folder == run or last == TRAIN_FOLDER
+            _, kind, name = self._roles[folder]
             writers: dict[object, list[LogFile]] = {}
-            for name, file in sorted(self._folders[folder].items()):
+            for file in self._folders[folder].values():
                 # On an object store our writer goes on in new files with the same header.
                 # TensorFlow's headers are whole seconds, which separate writers may share.
-                writers.setdefault(file.opened if file.opened % 1 > 0 else name, []).append(file)
-            for file in map(_whole, writers.values()):
-                file.prefix = "" if trains else "val_" if last.startswith("val") else f"{last}_"
-                (log.training if trains else log.held_out).append(file)
-        return log
-
-
-def _whole(files: list[LogFile]) -> LogFile:
-    """A file and its continuations as one, with its tags in one order however it was read."""
-    tags = sorted({tag for file in files for tag in file.series})
-    return replace(
-        files[0],
-        series={tag: joined(one.series[tag] for one in files if tag in one.series) for tag in tags},
-        starts=[start for file in files for start in file.starts],
-        texts=[text for file in files for text in file.texts],
-    )
+                key = file.opened if file.opened % 1 > 0 else file.name
+                writers.setdefault(key, []).append(view(file))
+            for file in map(merged, writers.values()):
+                if kind == "curve":
+                    file.series = dict.fromkeys([name] * len(file.series), *file.series.values())
+                by_kind[kind].append(replace(file, prefix=name) if kind == "held_out" else file)
+        training = by_kind["training"]
+        for file in by_kind["curve"]:  # Each joins the file of the writer that it came from.
+            earlier = [index for index, one in enumerate(training) if one.opened <= file.opened]
+            at = max(earlier, default=0)
+            training[at : at + 1] = [merged([*training[at : at + 1], file])]
+        return RunLog(training, by_kind["held_out"], by_kind["results"])
 
 
 def _dates(times: Floats) -> Floats:
     if times.min() >= 0 and times.max() < _LAST_DATE:
         return times
     return np.where((times >= 0) & (times < _LAST_DATE), times, 0.0)
-
-
-def _natural(name: str) -> list[tuple[int, str]]:
-    """Sorts `version_2` before `version_10`."""
-    parts = re.split(r"([0-9]+)", name)
-    return [(len(part) * (index % 2), part) for index, part in enumerate(parts)]

@@ -52,7 +52,7 @@ class RunSummary:
     step: int | None
     total_steps: int | None
     fraction: float | None
-    elapsed_seconds: float
+    elapsed_seconds: float | None
     seconds_per_epoch: float | None
     seconds_per_step: float | None
     eta_seconds: float | None

@@ -1,21 +1,23 @@
-"""How each training run under a path is doing, from its logs alone."""
+"""Sums up the runs under one path, poll by poll."""
 
-import os
 import posixpath
-import time
 import warnings
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from functools import partial
+from types import MappingProxyType
 
 from ..core.intervals import check_positive_integer
 from ..events.reader.results import Scalars
-from ..events.reader.scalar_reader import read_scalars
 from ..events.run_record import TRAIN_FOLDER
+from .csv_logs import CsvLog, by_run
+from .folders import natural
 from .history import History
+from .live_summary import LiveSummary
 from .metrics import Metrics
 from .other_logs import other_history
 from .own_logs import own_history
-from .run_logs import RunLogs
+from .plans import add_hugging_face_plan
+from .run_logs import RunLog, RunLogs
 from .run_summary import RunSummary, assess
 
 
@@ -41,31 +43,57 @@ class Summarizer:
         self._epochs, self._steps = epochs and int(epochs), steps and int(steps)
         renamed = {epoch_tag: "epoch", "epoch": epoch_tag} if epoch_tag else {}
         self._logs = RunLogs(renamed)
+        #: What each run is read from, and the epochs that a file beside it plans.
+        self._sources: dict[str, tuple[LiveSummary | CsvLog, int | None]] = {}
         self._runs: dict[str, Metrics | None] = {}
-        self._folders: dict[str, list[str]] = {}
+        self._beside: object = ([], {})
         self._lags: dict[str, float] = {}
         self._complaints: set[str] = set()
 
-    def add(self, scalars: Scalars, now: float | None = None) -> None:
+    def add(
+        self,
+        scalars: Scalars,
+        now: float | None = None,
+        csv_logs: Sequence[CsvLog] = (),
+        planned_epochs: Mapping[str, int] = MappingProxyType({}),
+    ) -> None:
         """Takes in what a reader has returned.
 
         Args:
             scalars: One poll.
             now: When it was made. A run that has just written is then alive, whatever its own
                 clock says.
+            csv_logs: Every CSV log under the path.
+            planned_epochs: The totals that files beside the logs state, by folder.
         """
-        if not (news := scalars.all_runs):
+        news, beside = scalars.all_runs, (list(csv_logs), dict(planned_epochs))
+        if not news and beside == self._beside:
             return
         self._logs.add(news)
+        self._beside = beside
+        found: dict[str, list[str] | CsvLog] = dict(self._logs.folders_by_run())
+        if from_csv := by_run(csv_logs, self._logs):
+            found = dict(sorted((found | from_csv).items(), key=lambda item: natural(item[0])))
         known, self._runs = self._runs, {}
-        known_folders, self._folders = self._folders, self._logs.folders_by_run()
-        for run, folders in self._folders.items():
+        sources, self._sources = self._sources, {}
+        for run, logs in found.items():
+            planned = planned_epochs.get(logs.folder if isinstance(logs, CsvLog) else run)
+            source, planned_before = sources.get(run, (None, None))
+            same = planned == planned_before
             before = metrics = known.get(run)
-            if folders != known_folders.get(run) or any(folder in news for folder in folders):
-                metrics = self._read(run, folders)
-                if before and metrics and now is not None:
-                    self._compare_clocks(run, before.history, metrics.history, now)
-            self._runs[run] = metrics
+            if isinstance(logs, CsvLog):
+                if not (same and source is logs):
+                    history = _with_plan(logs.history(self._epochs or planned), planned)
+                    source, metrics = logs, Metrics(history) if history else None
+            elif not (same and isinstance(source, LiveSummary) and source.folders == logs):
+                source = LiveSummary(self._logs, logs, partial(self._read, run, logs, planned))
+                metrics = source.update()
+            elif any(folder in news for folder in logs):
+                metrics = source.update()
+            if before and metrics and now is not None:
+                self._compare_clocks(run, before.history, metrics.history, now)
+            assert source is not None
+            self._runs[run], self._sources[run] = metrics, (source, planned)
 
     def summaries(self, now: float) -> list[RunSummary]:
         """Each run as it stands at the Unix time `now`, by name."""
@@ -75,66 +103,43 @@ class Summarizer:
             if metrics
         ]
 
+    @property
+    def without_scalars(self) -> list[str]:
+        """The runs that have files and nothing to sum up."""
+        return [run for run, metrics in self._runs.items() if not metrics]
+
     def _compare_clocks(self, run: str, before: History, history: History, now: float) -> None:
         if history.last_time is not None and history.last_time != before.last_time:
             lag = now - history.last_time
             self._lags[run] = lag if abs(lag) > history.patience else 0.0
 
-    def _read(self, run: str, folders: list[str]) -> Metrics | None:
+    def _read(
+        self, run: str, folders: list[str], planned: int | None, log: RunLog
+    ) -> History | None:
         def complain(message: str) -> None:
             if (message := f"Run {run!r}: {message}") not in self._complaints:
                 self._complaints.add(message)
                 warnings.warn(message, RunRecordWarning, stacklevel=2)
 
-        log = self._logs.log(run, folders)
-        keras_layout = any(posixpath.basename(folder) == TRAIN_FOLDER for folder in folders)
+        keras_layout = any(
+            posixpath.basename(folder) == TRAIN_FOLDER
+            and self._logs.role(folder).kind == "training"
+            for folder in folders
+        )
+        results = {tag: points for file in log.results for tag, points in file.series.items()}
         history = own_history(log, complain)
         # Keras writes no scalar until its first epoch ends.
-        if history is None and (keras_layout or any(log.parts())):
-            history = other_history(log, keras_layout=keras_layout, epochs=self._epochs)
-        return Metrics(history) if history else None
+        if history is None and (keras_layout or results or any(log.parts())):
+            history = other_history(log, keras_layout=keras_layout, epochs=self._epochs or planned)
+            add_hugging_face_plan(history, log)
+            _with_plan(history, planned)
+        if history:
+            for tag in results.keys() - history.series.keys():
+                history.final[tag] = float(results[tag].values[-1])
+        return history
 
 
-def summarize(
-    path: str | os.PathLike[str],
-    epochs: int | None = None,
-    *,
-    steps: int | None = None,
-    epoch_tag: str | None = None,
-    now: float | None = None,
-    progress: Callable[[int, int], object] | None = None,
-    storage_options: Mapping[str, Any] | None = None,
-) -> list[RunSummary]:
-    """Sums up each training run under `path`.
-
-    Reads our own logs and those of Keras's TensorBoard callback, Lightning and Hugging Face by
-    epoch, and any other by step. A folder's `train` and `validation` are one run.
-
-    Args:
-        path: A folder, an event file or an fsspec URL.
-        epochs: The planned total of epochs. Our own logs state theirs, which this overrides.
-        steps: The planned total of steps, for a run that is planned in steps.
-        epoch_tag: A tag whose value is the epoch, if it is not `epoch` or `train/epoch`.
-        now: The Unix time at which to judge the runs. By default, the present.
-        progress: Called with the bytes read so far and their total.
-        storage_options: Arguments for the fsspec file system of a URL.
-
-    Returns:
-        The runs by name. Empty if the event files hold no scalars.
-
-    Raises:
-        FileNotFoundError: If `path` is missing or has no event file.
-        ValueError: If it names a file that holds no events, or a total is below 1.
-
-    Example:
-        >>> for run in summarize("logs"):
-        ...     print(run.run, run.state, run.eta_seconds)
-        run1 finished 0.0
-    """
-    summarizer = Summarizer(epochs, steps, epoch_tag)
-    scalars = read_scalars(path, progress=progress, storage_options=storage_options)
-    tags = {tag for run in scalars.values() for tag in run} if epoch_tag else set()
-    if tags and epoch_tag not in tags:
-        raise ValueError(f"There is no tag {epoch_tag!r}, only {sorted(tags)[:20]}.")
-    summarizer.add(scalars)
-    return summarizer.summaries(time.time() if now is None else now)
+def _with_plan(history: History | None, epochs: int | None) -> History | None:
+    if history and epochs and history.epochs is not None:
+        history.total_epochs = epochs
+    return history

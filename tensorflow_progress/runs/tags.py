@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable
 
 from .attempts import Attempts, Part
+from .log_file import LogFile
 from .points import Points
-from .run_logs import LogFile, RunLog
+from .run_logs import RunLog
 
 # The tags of Keras's TensorBoard callback, which ours shares.
 EPOCH_TAG = re.compile(r"epoch_(.+)", re.DOTALL)

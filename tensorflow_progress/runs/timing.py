@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from ..core.pace import Pace
 from .attempts import Marks
+from .log_file import PAUSE_SECONDS
 from .points import Floats
 
-# A silence within one attempt is a pause if it is this long, and this many times the usual.
-_PAUSE_SECONDS = 120
+# A gap within one attempt is a pause if it is over `PAUSE_SECONDS` and this many times the usual.
 _PAUSE_FACTOR = 5
 _LONGEST_VALIDATION = 4 * 3600  # A longer gap is downtime even if it recurs, as nights do.
 _HEADER_SECONDS = 5  # A header this close to the first point may have been written with it.
@@ -44,7 +44,7 @@ def training_seconds(marks: Marks, first_units: float | None = None, usual: floa
     # A long gap is a pause, unless it recurs (as validation does) or is next to another long gap
     # (the pace has slowed).
     recurring = min(_PAUSE_FACTOR * _recurring_gap(seconds), _LONGEST_VALIDATION)
-    limit = max(_PAUSE_SECONDS, usual, recurring)
+    limit = max(PAUSE_SECONDS, usual, recurring)
     long = (seconds > limit) & (seconds > _PAUSE_FACTOR * expected)
     long[0] = False
     pause = long & ~np.roll(long, 1) & ~np.roll(long, -1)

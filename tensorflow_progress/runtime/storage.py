@@ -1,4 +1,4 @@
-"""Finds and reads event files, on a local disk or behind an fsspec URL."""
+"""Finds and reads log files, on a local disk or behind an fsspec URL."""
 
 import errno
 import io
@@ -7,6 +7,7 @@ import re
 import stat
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from operator import attrgetter
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import unquote
@@ -130,6 +131,12 @@ class LocalStore:
     def open(self, file: Listed) -> Stream:
         return io.FileIO(file.path)
 
+    def modified(self, file: Listed) -> float | None:
+        """The Unix time at which a file was last written."""
+        with suppress(OSError):
+            return os.stat(file.path).st_mtime
+        return None
+
 
 class RemoteStore:
     """A file or a tree behind an fsspec URL."""
@@ -205,6 +212,12 @@ class RemoteStore:
     def open(self, file: Listed) -> Stream:
         return _Ranges(self.fs, self._key(file), file.size, self._fetched.pop(file, {}))
 
+    def modified(self, file: Listed) -> float | None:
+        """The Unix time at which a file was last written, if the store says."""
+        with suppress(OSError, NotImplementedError):
+            return float(self.fs.modified(self._key(file)).timestamp())
+        return None
+
 
 class _Ranges:
     """Reads an object by ranges. `fs.open` would fail once a live writer put a longer one."""
@@ -229,6 +242,15 @@ class _Ranges:
 
     def close(self) -> None:
         self._blocks = {}
+
+
+def read_start(store: LocalStore | RemoteStore, file: Listed) -> bytes:
+    """The first `file.size` bytes of a file."""
+    buffer, filled = memoryview(bytearray(file.size)), 0
+    with closing(store.open(file)) as stream:
+        while filled < file.size and (count := stream.readinto(buffer[filled:])):
+            filled += count
+    return bytes(buffer[:filled])
 
 
 def locate(path: PathOrUrl, options: Mapping[str, Any] | None) -> LocalStore | RemoteStore:

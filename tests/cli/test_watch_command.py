@@ -157,7 +157,7 @@ def test_a_folder_that_is_emptied_for_a_new_run_shows_nothing_of_the_old(tmp_pat
     assert summarizer.summaries(T0) == summarize(tmp_path, now=T0)
 
 
-@pytest.mark.parametrize(("text", "seconds"), [("0.5", 0.5), ("2m", 120)])
+@pytest.mark.parametrize(("text", "seconds"), [("0.1s", 0.1), ("0.5", 0.5), ("1m30s", 90)])
 def test_forms_of_an_interval(tmp_path, text, seconds):
     own_fit(tmp_path, until=1)
     times = []

@@ -6,6 +6,7 @@ import tempfile
 import warnings
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -46,6 +47,7 @@ def files(draw):
 
 @settings(max_examples=250)
 @given(files(), st.none() | st.integers(1, 8), st.none() | st.integers(1, 400))
+@pytest.mark.filterwarnings("ignore:The total of")
 def test_any_log_has_a_sane_summary_and_polls_agree_with_it(files, epochs, steps):
     with tempfile.TemporaryDirectory() as root, warnings.catch_warnings():
         warnings.simplefilter("error", RuntimeWarning)

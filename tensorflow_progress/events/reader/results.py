@@ -31,7 +31,7 @@ class SessionStart(NamedTuple):
 
 
 class Text(NamedTuple):
-    """A text summary whose tag starts with `progress/`."""
+    """A text summary whose tag starts with `progress/`, or Hugging Face's arguments."""
 
     tag: str
     text: str
@@ -116,7 +116,8 @@ class Run(_Named[Series]):
         files: Every event file that the run has now, in name order.
         latest_wall_time: The latest wall time among the last events of its files, of any kind.
         session_starts: Its `SessionLog.START` marks, in the order written.
-        texts: Its text summaries under `progress/`, in the order written, whatever the tag filter.
+        texts: Its text summaries of the kinds that are kept, in the order written, whatever the
+            tag filter.
         damage: The stretches that were skipped.
     """
 

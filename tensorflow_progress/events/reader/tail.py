@@ -17,7 +17,7 @@ from . import bulk
 from .file_buffer import FileBuffer
 from .framing import WALL_TIME_KEY
 from .scanner import Gap, Piece, Scanner
-from .values import SCALARS_PLUGIN, TEXT_PREFIX, tensor_number
+from .values import SCALARS_PLUGIN, TEXT_PREFIXES, tensor_number
 
 #: The bytes that tell one file from another: up to the end of its first wall time.
 _FINGERPRINT = HEADER_SIZE + 9
@@ -130,7 +130,7 @@ class Tail:
                     if not plugin:
                         plugin = value.metadata.plugin_data.plugin_name
                         plugins.setdefault(tag, plugin)
-                    if plugin == "text" and tag.startswith(TEXT_PREFIX):
+                    if plugin == "text" and tag.startswith(TEXT_PREFIXES):
                         for text in value.tensor.string_val[:1]:
                             decoded = text.decode(errors="replace")
                             new.texts.append((tag, decoded, event.step, event.wall_time))

@@ -10,8 +10,9 @@ from tensorboard.compat.proto import types_pb2 as types
 from tensorboard.compat.proto.summary_pb2 import Summary
 
 SCALARS_PLUGIN = "scalars"
-#: Text is read too, under tags that start so.
-TEXT_PREFIX = "progress/"
+HUGGING_FACE_ARGS = "args/text_summary"
+#: Text is read too, under tags that start with one of these.
+TEXT_PREFIXES = ("progress/", HUGGING_FACE_ARGS)
 
 _BFLOAT16 = "bfloat16"
 #: For each tensor type: its format in `tensor_content`, and the typed list that holds it otherwise.
