@@ -20,7 +20,6 @@ from .timing import pace
 _MISSED_HEARTBEATS = 3
 _DELIVERY_SECONDS = 15  # For a point to reach the file, and the file the reader.
 _NONE = joined([])
-_DIRECTIONS_TAG = f"{run_record.PREFIX}directions"
 
 
 class _Fit(NamedTuple):
@@ -148,7 +147,7 @@ def _read_records(file: LogFile, complain: Callable[[str], object]) -> _Fit | No
 def _read_directions(file: LogFile, complain: Callable[[str], object]) -> dict[str, str]:
     directions: dict[str, str] = {}
     for text in file.texts:
-        if text.tag == _DIRECTIONS_TAG:
+        if text.tag == run_record.DIRECTIONS_TAG:
             try:
                 stated = json.loads(text.text).items()
                 directions |= {name: mode for name, mode in stated if mode in ("min", "max")}

@@ -105,8 +105,9 @@ class Summarizer:
 
     @property
     def without_scalars(self) -> list[str]:
-        """The runs that have files and nothing to sum up."""
-        return [run for run, metrics in self._runs.items() if not metrics]
+        """The runs that have files and nothing to sum up, but for folders that hold other runs."""
+        parents = {posixpath.dirname(run) or "." for run, metrics in self._runs.items() if metrics}
+        return [run for run, metrics in self._runs.items() if not (metrics or run in parents)]
 
     def _compare_clocks(self, run: str, before: History, history: History, now: float) -> None:
         if history.last_time is not None and history.last_time != before.last_time:
