@@ -1,6 +1,5 @@
 """The command line, whole process, beside scripts that use tbparse; and the summary under it."""
 
-import itertools
 import os
 import sys
 import tempfile
@@ -11,9 +10,10 @@ from pathlib import Path
 import numpy as np
 from common import Row, best_time, main, process_time
 
-from tensorflow_progress import EventWriter, ScalarReader, parse_tb_event_logs, read_scalars
+from tensorflow_progress import EventWriter, parse_tb_event_logs, read_scalars
 from tensorflow_progress.cli.status import status_lines
 from tensorflow_progress.runs import Summarizer
+from tensorflow_progress.runs.follower import RunFollower
 
 COMMAND = [sys.executable, "-m", "tensorflow_progress"]
 # With TensorFlow installed, TensorBoard's reader loads it. The peer is spared those seconds.
@@ -65,31 +65,29 @@ def tbparse(logs: Path, then: str = "") -> float:
     return process_time([sys.executable, "-c", f"{LOAD}; {then}", logs], repeats=1)
 
 
-def look(reader: ScalarReader, summarizer: Summarizer) -> None:
-    summarizer.add(reader.poll())
-    status_lines(summarizer.summaries(time.time()), time.time(), 120)
+def look(follower: RunFollower) -> None:
+    follower.poll(clock=time.time)
+    status_lines(follower.summaries(time.time()), time.time(), 120)
 
 
 def idle_poll(logs: Path) -> float:
     """Milliseconds for one turn of `watch` that finds nothing new."""
-    reader, summarizer = ScalarReader(logs), Summarizer(epochs=100)
-    return 1000 * best_time(lambda: look(reader, summarizer), repeats=50)
+    follower = RunFollower(logs, epochs=100)
+    return 1000 * best_time(lambda: look(follower), repeats=50)
 
 
 def busy_poll(logs: Path) -> float:
-    """Milliseconds for one turn of `watch` that finds a new step. It adds to the log."""
-    reader, summarizer = ScalarReader(logs), Summarizer(epochs=100)
-    summarizer.add(reader.poll())
-    (summary,) = summarizer.summaries(time.time())
-    steps = itertools.count(summary.step + 1)
+    """The mean milliseconds of 300 turns of `watch` that each find a step. It adds to the log."""
+    follower, total = RunFollower(logs, epochs=100), 0.0
+    follower.poll()
+    (summary,) = follower.summaries(time.time())
     with EventWriter(logs) as writer:
-
-        def turn() -> None:
-            writer.add_scalars({"train_loss": 0.1, "epoch": 50}, next(steps))
+        for turn in range(-2, 300):  # The first two meet a new file and its tags.
+            values = dict.fromkeys(summary.latest, 0.5) | {"epoch": 50}
+            writer.add_scalars(values, summary.step + 3 + turn, summary.last_time + 3 + turn)
             writer.flush()
-            look(reader, summarizer)
-
-        return 1000 * best_time(turn)
+            total += best_time(lambda: look(follower), 1) * (turn >= 0)
+    return 1000 * total / 300
 
 
 def run() -> Iterator[Row]:
@@ -164,8 +162,10 @@ def run() -> Iterator[Row]:
         for kind in ("jsonl", "parquet"):
             seconds = ours("export", logs["1M"], "-o", file.with_suffix(f".{kind}"))
             yield Row(f"`export` to .{kind}, 1M scalars", seconds)
-        for name in ("1M", "10M"):
-            yield Row(f"`watch` poll with news, {name} scalars", busy_poll(logs[name]), "ms")
+        small = busy_poll(write_run(root / "100,000", 100_000))
+        yield Row("`watch` poll with news, 100,000 scalars", small, "ms")
+        large = busy_poll(logs["10M"])
+        yield Row("`watch` poll with news, 10M scalars", large, "ms", at_most=round(3 * small, 1))
 
 
 if __name__ == "__main__":

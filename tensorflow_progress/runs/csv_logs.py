@@ -10,16 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.metric_names import main_metric, parse_name
-from .csv_table import COUNTERS, Column
+from .csv_table import COUNTERS, TIME, Column
 from .history import MAX_EPOCH, History
 from .liveness import patience
 from .log_file import LogFile
 from .other_logs import other_history
 from .points import Floats, Points
 from .run_logs import RunLog, RunLogs
-
-#: Ultralytics' column of the seconds since its process began to train.
-_TIME = "time"
 
 
 @dataclass(eq=False)
@@ -66,7 +63,7 @@ class CsvLog:
         """Reads it as an event file with the same points would be, less the times that it lacks."""
         series, clock = self.points(), self._clock()
         if clock:
-            del series[_TIME]
+            del series[TIME]
         if not series.keys() - {"epoch"}:
             return None
         # Without a clock, stand-in times keep the rows in order.
@@ -98,7 +95,7 @@ class CsvLog:
 
     def _clock(self) -> tuple[Floats, Floats] | None:
         """Some lines, and the seconds of training by each, if the log has a column of them."""
-        if (column := self.columns.get(_TIME)) is None or _TIME not in self.points():
+        if (column := self.columns.get(TIME)) is None or TIME not in self.points():
             return None
         seconds = np.diff(column.values, prepend=0)
         # It starts again from 0 with each resume. One that often falls is no running total.

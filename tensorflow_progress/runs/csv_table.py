@@ -16,13 +16,16 @@ from .points import Floats, Integers
 
 #: A log has at least one of these columns, in any case.
 COUNTERS = ("epoch", "step")
+#: Ultralytics' column of the seconds since its process began to train.
+TIME = "time"
 _DELIMITERS = ",;\t|"
 _HEADER_LINES = 20  # The header may come after a title.
 _MISSING = {"", "na", "n/a", "#n/a", "none", "null", "-"}
 
 # A decimal mark that cannot be a thousands separator: it is not as in 1,234.
 _DECIMAL = r"[-+]?(?![1-9]\d?\d?{0}\d\d\d$)\d*{0}\d+([eE][-+]?\d+)?%?"
-_DECIMAL_COMMA, _DECIMAL_POINT = (re.compile(_DECIMAL.format(mark)) for mark in (",", r"\."))
+_DECIMALS = {mark: re.compile(_DECIMAL.format(re.escape(mark))) for mark in ",."}
+_EITHER = re.compile(r"[-+]?[1-9]\d?\d?[.,]\d\d\d")
 _GROUPED = r"[-+]?[1-9]\d?\d?([{0}\s'\u2019]\d\d\d)+({1}\d+)?"
 _GROUPED_BY = {
     ",": re.compile(_GROUPED.format(",", r"\.")),
@@ -69,7 +72,7 @@ def parse_table(text: str, complain: Callable[[str], object]) -> dict[str, Colum
 
 def _names(row: list[str]) -> list[str]:
     names = [cell.strip() for cell in row]
-    return [name.lower() if name.lower() in COUNTERS else name for name in names]
+    return [name.lower() if name.lower() in (*COUNTERS, TIME) else name for name in names]
 
 
 def _cells(text: str, complain: Callable[[str], object]) -> dict[str, dict[int, str]]:
@@ -125,24 +128,19 @@ def _is_cut(cell: str, column: dict[int, str]) -> bool:
 
 def _decimal_mark(cells: dict[str, dict[int, str]]) -> str:
     """The decimal mark of the file, as shown by a number that can be read in only one way."""
-    with_comma = [
-        (line, cell)
-        for name, column in cells.items()
-        for line, cell in column.items()
-        if "," in cell and name not in COUNTERS
-    ]
-    if any(_DECIMAL_COMMA.fullmatch(cell) for _, cell in with_comma):
-        return ","
-    every = (cell for column in cells.values() for cell in column.values())
-    for line, cell in with_comma:
-        if re.fullmatch(r"[-+]?\d+,\d+", cell):
-            if any(map(_DECIMAL_POINT.fullmatch, every)):
-                break
-            raise ValueError(
-                f"the comma of {cell!r} on line {line} may be a decimal mark or a thousands "
-                "separator. Save the file with decimal points"
-            )
-    return "."
+    if not any(
+        re.match(r"[-+\d.]*,\d", cell) for column in cells.values() for cell in column.values()
+    ):
+        return "."
+    every = [item for name in cells.keys() - COUNTERS for item in cells[name].items()]
+    marks = [mark for mark, form in _DECIMALS.items() if any(form.fullmatch(c) for _, c in every)]
+    if len(marks) != 1 and (unclear := [item for item in every if _EITHER.fullmatch(item[1])]):
+        line, cell = min(unclear)
+        raise ValueError(
+            f"the mark in {cell!r} on line {line} may be a decimal mark or a thousands separator. "
+            "Save the file with decimal points"
+        )
+    return "," if "," in marks else "."
 
 
 def _elements(name: str, column: dict[int, str]) -> dict[str, dict[int, str]]:
@@ -173,7 +171,7 @@ def _numbers(name: str, column: dict[int, str], decimal: str) -> Column | None:
 
 def _number(cell: str, decimal: str) -> float | None:
     try:
-        if decimal == ".":
+        if decimal == "." or _DECIMALS["."].fullmatch(cell):
             return float(cell)
     except ValueError:
         pass

@@ -36,6 +36,7 @@ def column(path, name, **options):
         "sep=;\n" + KERAS.replace(",", ";").replace(".", ","),
         "My run\n\n" + KERAS.replace(",", "\t").replace("epoch", "Epoch"),
         KERAS.replace(",", " ,   "),
+        KERAS.replace(",", ";").replace(".", ",", 3),
         KERAS + "3,0.2",
         KERAS + "3,0.212345,0.9",
         KERAS + "3,0.212345,",
@@ -65,7 +66,7 @@ def test_missing_values_vectors_text_and_nan(tmp_path):
     [
         ("epoch;loss\n0;1,234\n1;1,123\n", "'1,234' on line 2 may be a decimal mark"),
         ("epoch;loss\n0;160.039.630\n", "'160.039.630' under 'loss' on line 2"),
-        ("epoch;loss\n0;0,5\n1;0.25\n", "'0.25' under 'loss' on line 3"),
+        ("epoch;loss\n0;0,5\n1;0.25\n2;1.234\n", "'1.234' on line 4 may be"),
         ("epoch,loss\n0,0,5\n1,0,25\n", "line 2 has more cells"),
         ("epoch,loss,loss\n0,1,2\n", "'loss' twice"),
         ("epoch,loss\n-1,1\n", "the epoch on line 2"),
