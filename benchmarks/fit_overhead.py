@@ -1,11 +1,11 @@
-"""How much longer a real `fit` of a tiny model takes under each display than with `verbose=0`.
+"""How much longer a real `fit` takes under each display than with `verbose=0`.
 
 The displays take turns, in an order that changes. The figure is the median, over the rounds, of
 a fit's time against that round's silent fit. Each Keras gets a process of its own, held to one
 core: that steadies the times, and leaves our threads no idle core to hide on.
 
-Arguments choose among the Kerases. WIDTH=4096 in the environment makes the model large, so that a
-GPU is what the steps wait for.
+Arguments choose among the Kerases; by default TensorFlow and JAX. With WIDTH=4096 in the
+environment, the 5 ms steps are those of a model large enough to keep a GPU busy.
 """
 
 import json
@@ -23,8 +23,7 @@ from typing import NamedTuple
 import numpy as np
 from common import Row, main, terminal
 
-WIDTH = int(os.environ.get("WIDTH", "8"))
-TINY = WIDTH == 8
+WIDTH = int(os.environ.get("WIDTH", "256"))
 # The package that each needs, and the environment that selects it.
 KERASES = {
     "TensorFlow": ("tensorflow", {"KERAS_BACKEND": "tensorflow"}),
@@ -34,55 +33,42 @@ KERASES = {
 }
 OTHER_PYTHON = Path(__file__).parents[1] / ".venv-jax/bin/python"  # From `.ci/environment jax`.
 
-BAR, WRITER, THREE = "the bar", "every step logged", "all three, every step logged"
-EMPTY = "a callback that does nothing"
+BAR, THREE = "the bar", "all three, every step logged"
 KERAS_BAR, KERAS_WRITER = "Keras's bar", "Keras's TensorBoard"
-PEERS = {BAR: KERAS_BAR, WRITER: KERAS_WRITER, THREE: KERAS_WRITER}
+PEERS = {BAR: KERAS_BAR, THREE: KERAS_WRITER}
 
 
 class Shape(NamedTuple):
-    """A fit of about so many seconds of steps."""
+    """A fit of about so many seconds, in steps of `step_seconds` or else of a tiny model."""
 
     name: str
     seconds: float
     rounds: int
     cases: tuple[str, ...] = (THREE,)
-    target: float | None = 2
+    step_seconds: float | None = None
+    at_most: float | None = None
+    at_least: float | None = None
     epochs: int = 1
-    metrics: int = 1
 
 
-USUAL = Shape("1 s", 1, 40, (EMPTY, BAR, WRITER, THREE))
-# These run on TensorFlow alone.
-OTHERS = [
-    Shape("0.1 s", 0.1, 100, target=None),
-    Shape("10 s", 10, 13),
-    Shape("20 metrics", 1, 30, target=None, metrics=20),
-    Shape("20 epochs of 50 ms, validated", 1, 30, (BAR, THREE), target=None, epochs=20),
+SHAPES = [
+    Shape("5 ms steps", 3, 20, step_seconds=0.005, at_most=1),
+    Shape("tiny steps", 1, 15, (BAR, THREE), at_least=10),
 ]
+SHORT_EPOCHS = Shape("tiny steps, validated epochs of 50 ms", 1, 10, epochs=20)
 
 
 def timed_fits(shape: Shape, folder: str) -> dict[str, Callable[[], float]]:
     from tensorflow_progress import EventSummaryWriter, TQDMProgressBar, TrainingReport
     from tensorflow_progress.framework.keras_package import BACKEND, KERAS_3, keras
 
-    class Empty(keras.callbacks.Callback):
-        async_safe = True
-
-        def __init__(self) -> None:
-            super().__init__()
-            self._supports_tf_logs = True
-
-        def on_train_batch_end(self, batch: int, logs: dict | None = None) -> None:
-            pass
-
-    layers = [keras.layers.Dense(width) for width in (WIDTH, WIDTH, 1)]
+    width = batch = WIDTH if shape.step_seconds else 8
+    layers = [keras.layers.Dense(units) for units in (width, width, 1)]
     model = keras.Sequential([keras.Input((8,)), *layers])
-    metrics = [keras.metrics.MeanAbsoluteError(f"error_{n}") for n in range(shape.metrics)]
-    model.compile("sgd", "mse", metrics=metrics)
+    model.compile("sgd", "mse", metrics=["mae"])
 
     def data(steps: int) -> tuple:
-        x = np.zeros((steps * WIDTH, 8), "float32")
+        x = np.zeros((steps * batch, 8), "float32")
         if BACKEND != "tensorflow":
             return x, x[:, :1]
         import tensorflow as tf
@@ -90,26 +76,29 @@ def timed_fits(shape: Shape, folder: str) -> dict[str, Callable[[], float]]:
         # Autotuning makes some passes end with a stall, which would drown the difference.
         fixed = tf.data.Options()
         fixed.autotune.enabled = False
-        batches = tf.data.Dataset.from_tensors((x[:WIDTH], x[:WIDTH, :1])).repeat(steps)
+        batches = tf.data.Dataset.from_tensors((x[:batch], x[:batch, :1])).repeat(steps)
         return (batches.with_options(fixed),)
 
     def fit(steps: int, callbacks: list, verbose: int = 0, epochs: int = shape.epochs) -> float:
         training, options = data(steps), {"shuffle": False, "epochs": epochs}
         if len(training) > 1:
-            options["batch_size"] = WIDTH
+            options["batch_size"] = batch
         if shape.epochs > 1:
             [options["validation_data"]] = data(steps // 10 + 1)
         start = time.perf_counter()
         model.fit(*training, **options, callbacks=callbacks, verbose=verbose)
         return time.perf_counter() - start
 
-    fit(10, [], epochs=1)
-    steps = round(500 * shape.seconds / shape.epochs / fit(500, [], epochs=1))
+    def step_seconds() -> float:
+        fit(10, [], epochs=1)
+        return fit(300, [], epochs=1) / 300
+
+    for _ in range(2 if shape.step_seconds else 0):
+        batch = round(batch * shape.step_seconds / step_seconds())
+    steps = round(shape.seconds / shape.epochs / step_seconds())
     fits = {
         "silent": lambda: fit(steps, []),
-        EMPTY: lambda: fit(steps, [Empty()]),
         BAR: lambda: fit(steps, [TQDMProgressBar()]),
-        WRITER: lambda: fit(steps, [EventSummaryWriter(folder, every=1)]),
         THREE: lambda: fit(
             steps, [TQDMProgressBar(), TrainingReport(), EventSummaryWriter(folder, every=1)]
         ),
@@ -130,7 +119,7 @@ def measure(keras: str, shape: Shape) -> Iterator[Row]:
         fits = timed_fits(shape, folder)
         for index in range(shape.rounds):
             # Keras's TensorBoard is so far off that a few rounds tell.
-            last = index >= 0.92 * shape.rounds
+            last = index >= shape.rounds - 3
             turn = [name for name in fits if last or name != KERAS_WRITER]
             random.Random(index).shuffle(turn)
             times = {name: fits[name]() for name in turn}
@@ -144,13 +133,14 @@ def measure(keras: str, shape: Shape) -> Iterator[Row]:
             "%",
             peer := PEERS.get(case, ""),
             np.median(added[peer]) if peer in added else None,
-            at_most=shape.target if peer else None,
+            at_least=shape.at_least if case == THREE and peer in added else None,
+            at_most=shape.at_most,
             error=np.median(resampled, axis=1).std(),
         )
 
 
 def run() -> Iterator[Row]:
-    for keras in sys.argv[1:] or KERASES:
+    for keras in sys.argv[1:] or ["TensorFlow", "JAX"]:
         package, environment = KERASES[keras]
         python = sys.executable if find_spec(package) else OTHER_PYTHON
         if not os.path.exists(python):
@@ -164,9 +154,9 @@ def run() -> Iterator[Row]:
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--measure"]:
         with terminal():  # First, so that the terminal's reader is free to use another core.
-            if TINY:
+            if "WIDTH" not in os.environ:
                 os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
-            shapes = [USUAL, *(OTHERS if TINY and sys.argv[2] == "TensorFlow" else [])]
+            shapes = [*SHAPES, *[SHORT_EPOCHS] * (sys.argv[2] == "TensorFlow")]
             rows = [row for shape in shapes for row in measure(sys.argv[2], shape)]
         print(json.dumps(rows))
     else:

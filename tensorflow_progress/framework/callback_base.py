@@ -1,5 +1,7 @@
 """The private settings by which Keras decides how to call a callback's batch hooks."""
 
+from typing import Any
+
 from .keras_package import keras
 
 
@@ -24,6 +26,7 @@ class DeviceFriendlyCallback(keras.callbacks.Callback):
 
     def __init__(self) -> None:
         keras.callbacks.Callback.__init__(self)
+        self.params: dict[str, Any] | None = None
         self._supports_tf_logs = self.async_safe
 
     # Keras 2 asks these; its own bar would answer from `verbose`.

@@ -1,15 +1,17 @@
 """The learning rate at each step of a `fit`, with no wait for the device in between."""
 
+import sys
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from operator import itemgetter
 from typing import Any
 
 from ..core.values import plain
-from .models import backend_of, keras_of
+from ..runtime.streams import say_failure
+from .models import backend_of, is_version_3, keras_of
 
 # A rate, or a function from the global step to one.
-_Rate = float | Callable[[int], float]
+_Rate = float | Callable[[int], float | None]
 
 
 class LearningRates:
@@ -22,6 +24,7 @@ class LearningRates:
     def __init__(self, model: Any) -> None:
         self._model = model
         self._changes: list[tuple[int, dict[str, _Rate]]] = []  # By the first step they hold for.
+        self._failed: set[str] = set()
         self._variables: dict[str, Callable[[], Any]] = {}
 
     def begin_epoch(self, global_step: int) -> None:
@@ -35,7 +38,7 @@ class LearningRates:
                 given = optimizer.learning_rate
             if isinstance(given, schedule_type):
                 counter = getattr(optimizer, "_iterations", None)
-                rates[name] = _scheduled(given, (plain(counter) or 0) - global_step)
+                rates[name] = self._scheduled(name, given, (plain(counter) or 0) - global_step)
             elif isinstance(rate := plain(optimizer.learning_rate), float):
                 rates[name] = rate
                 self._variables[name] = self._reader(given)
@@ -49,7 +52,7 @@ class LearningRates:
         if changed:
             self._changes.append((first_step, rates | changed))
 
-    def at(self, steps: Sequence[int]) -> list[dict[str, float]]:
+    def at(self, steps: Sequence[int]) -> list[dict[str, Any]]:
         """The rates after these global steps. Each call goes on from where the last one ended."""
         found, index = [], 0
         for step in steps:
@@ -74,6 +77,20 @@ class LearningRates:
                     return lambda: model._jax_state["optimizer_variables"][index]
         return variable if callable(variable) else lambda: variable
 
+    def _scheduled(self, name: str, schedule: Any, offset: int) -> _Rate:
+        keras = keras_of(self._model)
 
-def _scheduled(schedule: Any, offset: int) -> _Rate:
-    return lambda step: float(plain(schedule(step + offset)))
+        def rate(step: int) -> float | None:
+            if name in self._failed:
+                return None
+            try:
+                tensor = (
+                    keras.ops.array if is_version_3(keras) else sys.modules["tensorflow"].constant
+                )
+                return float(plain(schedule(tensor(step + offset))))
+            except Exception as error:
+                self._failed.add(name)
+                say_failure("reading the learning rate", error)
+                return None
+
+        return rate

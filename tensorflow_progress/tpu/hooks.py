@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from ..core.formatting import format_duration
 from ..core.intervals import check_positive_integer
+from ..framework.session import allow_loops_of_any_size
 from .sizing import LoopSizer
 
 # Where TPUEstimator keeps its loop variable, so that the two share one.
@@ -44,6 +45,14 @@ class MultiHostDatasetInitializerHook(tf.compat.v1.train.SessionRunHook):
 
     Raises:
         TypeError: If one is not an operation.
+
+    Example:
+        >>> with tf.Graph().as_default():
+        ...     iterator = tf.compat.v1.data.make_initializable_iterator(tf.data.Dataset.range(3))
+        ...     first = iterator.get_next()
+        ...     hook = MultiHostDatasetInitializerHook([iterator.initializer])
+        ...     with tf.compat.v1.train.MonitoredSession(hooks=[hook]) as session:
+        ...         assert session.run(first) == 0
     """
 
     def __init__(self, dataset_initializers: Any) -> None:
@@ -84,6 +93,15 @@ class IterationsPerLoopHook(tf.compat.v1.train.SessionRunHook):
     Raises:
         ValueError: If a value is out of range, or both `last_step` and `num_steps` are given.
         TypeError: If a count of steps is not an integer.
+
+    Example:
+        >>> with tf.Graph().as_default():
+        ...     size = tf.cast(IterationsPerLoopHook.loop_variable(), tf.int64)
+        ...     loop = tf.compat.v1.train.get_global_step().assign_add(size)
+        ...     hook = IterationsPerLoopHook("30s", last_step=1000)
+        ...     with tf.compat.v1.train.MonitoredSession(hooks=[hook]) as session:
+        ...         while not session.should_stop():
+        ...             session.run(loop)
     """
 
     def __init__(
@@ -122,6 +140,7 @@ class IterationsPerLoopHook(tf.compat.v1.train.SessionRunHook):
             )
 
     def begin(self) -> None:
+        allow_loops_of_any_size()
         self._global_step = global_step_for(self)
         self._size = tf.compat.v1.placeholder(tf.int32, ())
         self._variable = self.loop_variable()

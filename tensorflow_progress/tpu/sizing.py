@@ -15,6 +15,8 @@ _GROWTH = 10
 _CAUTION = 2
 # A loop this close to the target is left as it is.
 _TOLERANCE = 0.03
+# A caller that gets 0 this often in a row is looping on it.
+_MAX_ZEROS = 100
 
 
 class LoopSizer:
@@ -34,9 +36,9 @@ class LoopSizer:
         checkpoint_origin: The step from which checkpoints are counted; 0 at first.
 
     Example:
-        >>> sizer = LoopSizer("30s", last_step=10_000)
-        >>> while steps := sizer(step):
-        ...     step = train(steps)
+        >>> sizer, done = LoopSizer("30s", last_step=10_000), 0
+        >>> while steps := sizer(done):
+        ...     done += steps  # Train for that many steps here.
     """
 
     def __init__(
@@ -58,6 +60,7 @@ class LoopSizer:
         self._size: float = self._amount if self._unit == "count" else 1
         self._ceiling: float = _CAUTION
         self._last_call: tuple[int, float] | None = None
+        self._zeros = 0
 
     def next_size(self, step: SupportsInt) -> int:
         """The steps to run from global step `step`: 0 at the last step, and at most int32."""
@@ -90,6 +93,9 @@ class LoopSizer:
         """`next_size`, after recording the time since the call at which the step last changed.
 
         This makes the sizer a `steps_per_loop` for Orbit's `Controller`.
+
+        Raises:
+            RuntimeError: If it is called on and on at `last_step`, which would never end.
         """
         step = int(step)
         if self._last_call is None or step != self._last_call[0]:
@@ -97,4 +103,11 @@ class LoopSizer:
             if self._last_call:
                 self.record(step - self._last_call[0], now - self._last_call[1])
             self._last_call = step, now
-        return self.next_size(step)
+        size = self.next_size(step)
+        self._zeros = 0 if size else self._zeros + 1
+        if self._zeros > _MAX_ZEROS:
+            raise RuntimeError(
+                f"The loop is to go on from step {step}, but LoopSizer has last_step="
+                f"{self.last_step}. Raise last_step, or leave it out."
+            )
+        return size

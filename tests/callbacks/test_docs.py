@@ -39,6 +39,10 @@ def test_every_code_block_runs(tmp_path):
     assert printed.count(" blocks ran") == len(pages)
 
 
+def test_every_public_name_has_an_example_that_runs(tmp_path):
+    assert " examples ran" in run(tmp_path, ROOT / "tests/support/docs.py")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):

@@ -70,7 +70,8 @@ def test_a_handler_that_exits_on_sigterm_loses_nothing(tmp_path, pytestconfig):
     handler = "import signal; signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))"
     number = str(int(signal.SIGTERM))
     ended = job(tmp_path, pytestconfig.rootpath, number, first=handler, capture_output=True)
-    assert ended.returncode == 143 and "2/4 interrupted after" in ended.stderr
+    outcome = "interrupted" if sys.version_info >= (3, 12) else "failed"  # It is not known there.
+    assert ended.returncode == 143 and f"2/4 {outcome} after" in ended.stderr
     assert read_scalars(tmp_path)["train"]["batch_loss"].steps.tolist() == list(range(1, 21))
     assert summarize(tmp_path)[0].completed_epochs == 2
 

@@ -1,4 +1,6 @@
 import json
+import sys
+from unittest import mock
 
 import pytest
 
@@ -62,3 +64,13 @@ def test_a_worker_shows_and_writes_nothing_but_knows_its_progress(monkeypatch, t
         monitor.step(loss=1)
     assert monitor.progress.step == 1
     assert capsys.readouterr() == ("", "") and not list(tmp_path.iterdir())
+
+
+def test_a_tpus_client_is_chief_whatever_its_job_is_called_and_is_asked_once(monkeypatch):
+    resolver = mock.Mock(task_type="tpu_worker", task_id=0)
+    resolver.cluster_spec.return_value.as_dict.return_value = {"tpu_worker": ["tpu:8470"]}
+    tensorflow = mock.Mock()
+    tensorflow.distribute.get_strategy.return_value.cluster_resolver = resolver
+    monkeypatch.setitem(sys.modules, "tensorflow", tensorflow)
+    assert is_chief() and is_chief()
+    assert resolver.cluster_spec.call_count == 1

@@ -1,10 +1,13 @@
 """Runs the Python and shell blocks of Markdown pages, in order, each page in a new folder.
 
-usage: python docs.py PAGE...
+usage: python docs.py [PAGE...]
 
+With no page, it runs the examples in the docstrings.
 The folder holds one finished run in `logs/run1`, and `keras`, `model`, `x` and `y` are defined.
 """
 
+import contextlib
+import doctest
 import os
 import re
 import subprocess
@@ -47,6 +50,27 @@ def run(page):
     print(f"{page}: {len(found)} blocks ran")
 
 
+def run_examples():
+    """Runs the Example in the docstring of each public name, each in a new folder."""
+    import tensorflow as tf
+
+    import tensorflow_progress as package
+
+    public = {name: getattr(package, name) for name in package.__all__}
+    for name, value in public.items():
+        examples = doctest.DocTestParser().get_examples(value.__doc__)
+        assert examples, f"{name} has no Example"
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            exec(SETUP, names := {"__name__": "__main__", "tf": tf, **public})
+            for example in examples:
+                code = compile(example.source, name, "eval" if example.want else "exec")
+                result = eval(code, names)
+                assert not example.want or repr(result) == example.want.strip(), (name, result)
+    print(f"{len(public)} examples ran")
+
+
 if __name__ == "__main__":
     for page in [os.path.abspath(page) for page in sys.argv[1:]]:
         run(page)
+    if not sys.argv[1:]:
+        run_examples()

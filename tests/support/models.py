@@ -33,3 +33,11 @@ def fit(model, callbacks, steps=10, **options):
 def hooks(**functions):
     """A callback with these hooks, which Keras calls in step with the loop and in list order."""
     return type("Hooks", (keras.callbacks.Callback,), functions)()
+
+
+def overflowing(**options):
+    """An optimizer with the loss scaling of `mixed_float16`, which skips its first few steps."""
+    optimizer = keras.optimizers.SGD(**options)
+    if hasattr(keras.optimizers, "LossScaleOptimizer"):
+        return keras.optimizers.LossScaleOptimizer(optimizer, initial_scale=2.0**127)
+    return keras.mixed_precision.LossScaleOptimizer(optimizer, initial_scale=2.0**127)

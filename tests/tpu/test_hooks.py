@@ -146,3 +146,16 @@ def test_initializers_run_in_one_call_each_time_and_the_time_is_logged(caplog):
             assert session.run(batches) == [1, 2]
     assert len(calls) == 4
     assert len(re.findall(r"Initialized 2 dataset iterators in [\d.]+[mu]?s", caplog.text)) == 2
+
+
+def test_a_saver_that_tpu_estimator_has_set_up_for_short_loops_saves_on_time(tmp_path):
+    with tf.Graph().as_default():
+        size = tf.cast(IterationsPerLoopHook.loop_variable(), tf.int64)
+        loop = v1.train.get_global_step().assign_add(size)
+        saver = v1.train.CheckpointSaverHook(str(tmp_path), save_steps=50, saver=v1.train.Saver())
+        saver._set_steps_per_run(2)
+        hooks = [IterationsPerLoopHook(30, last_step=160, checkpoint_steps=50), saver]
+        with v1.train.MonitoredSession(hooks=hooks) as session:
+            while not session.should_stop():
+                session.run(loop)
+    assert checkpoints(tmp_path) == [0, 50, 100, 150, 160]

@@ -7,6 +7,7 @@ tf = pytest.importorskip("tensorflow")
 from tensorflow_progress import (  # noqa: E402
     IterationsPerLoopHook,
     ProgressHook,
+    Reporter,
     read_scalars,
     summarize,
 )
@@ -116,3 +117,19 @@ def test_errors_name_the_cause():
         ProgressHook(last_step=1, num_steps=1)
     with pytest.raises(ValueError, match="report"):
         ProgressHook(report="soon")
+
+
+@pytest.mark.parametrize(
+    ("error", "outcome"), [(KeyError("x"), "failed"), (KeyboardInterrupt(), "interrupted")]
+)
+def test_an_exception_ends_the_run_as_it_leaves_the_session(error, outcome):
+    ended = []
+    reporter = type("Ended", (Reporter,), {"finish": lambda _, progress: ended.append(progress)})()
+    with tf.Graph().as_default(), pytest.raises(type(error)):
+        train = v1.train.get_or_create_global_step().assign_add(1)
+        hook = ProgressHook(last_step=5, bar=False, reporters=[reporter])
+        with v1.train.MonitoredSession(hooks=[hook]) as session:
+            session.run(train)
+            raise error
+    assert [(progress.outcome, progress.step) for progress in ended] == [(outcome, 1)]
+    assert hook.progress.error == ("KeyError: 'x'" if outcome == "failed" else None)

@@ -122,3 +122,11 @@ def test_bad_arguments():
         LoopSizer(5, checkpoint_steps=0)
     with pytest.raises(TypeError, match="last_step"):
         LoopSizer(5, last_step=1e6)
+
+
+def test_a_controller_that_trains_past_the_last_step_gets_an_error_not_an_endless_loop():
+    sizer, step = LoopSizer(10, last_step=25), 0
+    with pytest.raises(RuntimeError, match="last_step=25"):
+        while step < 30:  # As in Orbit's `Controller.train(30)`.
+            step += min(30 - step, sizer(step))
+    assert step == 25

@@ -22,11 +22,14 @@ class StepPoints:
     def __init__(self, writer: EventWriter, every: Interval, rates: Rates | None) -> None:
         self._writer, self._every, self._rates = writer, every, rates
         self._trigger: Trigger | None = None
+        self._latest: int | None = None
         self._broken: set[str] = set()
         self._unwritten_last: tuple[Steps, int, float] | None = None
 
     def add(self, steps: Steps, step_offset: int, time_offset: float) -> None:
-        if self._every == (1, "count"):
+        before, self._latest = self._latest, step_offset + steps.numbers[-1]
+        if self._every == (1, "count") or self._latest == before:  # Or more values of that step.
+            self.finish()
             return self._write(steps, step_offset, time_offset)
         if self._trigger is None:
             # The first step is due by time, and by count if it reaches a multiple.
@@ -45,6 +48,7 @@ class StepPoints:
     def finish(self) -> None:
         if self._unwritten_last:
             self._write(*self._unwritten_last)
+            self._unwritten_last = None
 
     def _write(self, steps: Steps, step_offset: int, time_offset: float) -> None:
         if not steps:
