@@ -3,6 +3,7 @@
 from typing import Any
 
 from .keras_package import keras
+from .model_facts import check_counts_executions
 
 
 class DeviceFriendlyCallback(keras.callbacks.Callback):
@@ -28,6 +29,10 @@ class DeviceFriendlyCallback(keras.callbacks.Callback):
         keras.callbacks.Callback.__init__(self)
         self.params: dict[str, Any] | None = None
         self._supports_tf_logs = self.async_safe
+
+    def set_model(self, model: Any) -> None:
+        check_counts_executions(model)
+        super().set_model(model)
 
     # Keras 2 asks these; its own bar would answer from `verbose`.
     def _implements_train_batch_hooks(self) -> bool:

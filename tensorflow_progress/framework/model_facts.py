@@ -1,5 +1,6 @@
 """What a model can tell about its training, in either Keras generation."""
 
+import re
 import sys
 from collections.abc import Iterable
 from typing import Any
@@ -43,6 +44,16 @@ def runs_on_parameter_server(model: Any) -> bool:
 def steps_per_execution(model: Any) -> int:
     steps = plain(getattr(model, "steps_per_execution", None))
     return steps if isinstance(steps, int) else 1
+
+
+def check_counts_executions(model: Any) -> None:
+    """Keras 3.0 to 3.10 report the first step of an execution where we expect the last."""
+    version = tuple(map(int, re.findall(r"\d+", getattr(keras, "__version__", ""))[:2]))
+    if (3, 0) <= version < (3, 11) and steps_per_execution(model) > 1:
+        raise RuntimeError(
+            f"Steps cannot be counted under steps_per_execution with Keras {keras.__version__}. "
+            "Upgrade: pip install --upgrade keras"
+        )
 
 
 def validation_steps(model: Any) -> int | None:

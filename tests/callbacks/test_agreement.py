@@ -33,7 +33,7 @@ class Batches(keras.metrics.Metric):
         self.count = self.add_weight(name="count", shape=(), initializer="zeros")
 
     def update_state(self, y_true, y_pred, sample_weight=None):
-        self.count.assign_add(1.0)
+        self.count.assign_add(1 + 0 * y_true[0, 0])  # Not before there is a batch.
 
     def result(self):
         return self.count + 0

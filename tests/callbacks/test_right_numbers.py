@@ -200,3 +200,10 @@ def test_a_users_reporter_follows_fit_and_evaluate():
     fit(model, [callback], epochs=2, verbose=0)
     model.evaluate(*arrays(3), batch_size=BATCH, callbacks=[callback], verbose=0)
     assert seen == [("fit", 20, "finished"), ("evaluate", 3, "finished")]
+
+
+def test_a_keras_that_reports_an_executions_first_step_is_refused(monkeypatch):
+    monkeypatch.setattr(keras, "__version__", "3.10.0", raising=False)
+    fit(tiny_model(), [TQDMProgressBar()])
+    with pytest.raises(RuntimeError, match="upgrade keras"):
+        fit(tiny_model(steps_per_execution=20), [TQDMProgressBar()])
