@@ -8,6 +8,7 @@ The folder holds one finished run in `logs/run1`, and `keras`, `model`, `x` and 
 
 import contextlib
 import doctest
+import io
 import os
 import re
 import subprocess
@@ -63,9 +64,10 @@ def run_examples():
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             exec(SETUP, names := {"__name__": "__main__", "tf": tf, **public})
             for example in examples:
-                code = compile(example.source, name, "eval" if example.want else "exec")
-                result = eval(code, names)
-                assert not example.want or repr(result) == example.want.strip(), (name, result)
+                with contextlib.redirect_stdout(io.StringIO()) as printed:
+                    exec(compile(example.source, name, "single"), names)
+                got = printed.getvalue()
+                assert not example.want or got == example.want, (name, got)
     print(f"{len(public)} examples ran")
 
 
