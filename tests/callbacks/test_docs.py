@@ -55,7 +55,11 @@ def test_links_lead_somewhere(page):
 
 def test_the_demo(tmp_path):
     printed = run(tmp_path, ROOT / "examples/demo.py")
-    assert "Best epoch" in printed and "resum" in printed and re.search(r"finished +6/6 epochs", printed)
+    assert (
+        "Best epoch" in printed
+        and "resum" in printed
+        and re.search(r"finished +6/6 epochs", printed)
+    )
 
 
 def test_the_hand_written_loop(tmp_path):

@@ -31,7 +31,7 @@ def hang():
 
 @pytest.fixture
 def run(tmp_path):
-    return lambda script: python(PREAMBLE + textwrap.dedent(script), tmp_path)
+    return lambda script, **options: python(PREAMBLE + textwrap.dedent(script), tmp_path, **options)
 
 
 def test_a_hung_loop_dies_with_its_log_whole(run, tmp_path):
@@ -210,9 +210,10 @@ def test_no_handler_is_set_from_a_thread_or_over_a_wakeup_descriptor(run):
     assert (ended.stdout.split(), ended.stderr) == (["True"] * 3, "")
 
 
+@pytest.mark.timeout(0)  # The script has its own deadline.
 def test_no_crash_and_no_missed_signal_while_threads_and_runs_start_and_end(run):
     tries = int(os.environ.get("SIGTERM_TRIES", 60))
-    ended = run(f"""
+    script = f"""
         import collections, random, time
 
         def churn():
@@ -242,5 +243,6 @@ def test_no_crash_and_no_missed_signal_while_threads_and_runs_start_and_end(run)
             os.kill(child, signal.SIGTERM)
             statuses[os.waitstatus_to_exitcode(os.wait()[1])] += 1
         print(dict(statuses))
-    """)
+    """
+    ended = run(script, timeout=60 + tries)
     assert ended.stdout == f"{{-15: {tries}}}\n" and "Traceback" not in ended.stderr

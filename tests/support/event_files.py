@@ -183,8 +183,8 @@ def wait_until(condition):
     return result
 
 
-def python(script, *arguments):
+def python(script, *arguments, timeout=60):
     """Runs a script in a new interpreter, in which `EventWriter` and `read_scalars` are defined."""
     preamble = "import os, sys\nfrom tensorflow_progress import EventWriter, read_scalars\n"
     command = [sys.executable, "-c", preamble + textwrap.dedent(script), *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, timeout=60)
+    return subprocess.run(command, capture_output=True, text=True, timeout=timeout)
