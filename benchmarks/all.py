@@ -14,6 +14,7 @@ BENCHMARKS = {
     "writing": "Writing event files",
     "reading": "Reading event files",
     "command_line": "Summaries and the command line",
+    "far_store": "A store that is far away",
     "saving": "Saving",
     "resuming": "Checkpoints",
     "device_loops": "Device loops",

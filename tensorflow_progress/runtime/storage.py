@@ -6,11 +6,13 @@ import os
 import re
 import stat
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 from operator import attrgetter
 from typing import Any, NamedTuple, Protocol
 from urllib.parse import unquote
+
+from .ranges import RangeReader, fetch_ahead
 
 PathOrUrl = str | os.PathLike[str]
 OnError = Callable[[str, OSError], None]
@@ -28,13 +30,8 @@ _COPY_FOLDER = re.compile(
 )
 _AWS_DOWNLOAD = re.compile(r"(.+)\.[0-9a-fA-F]{8}")
 
-#: A request has a high fixed cost, so any but the smallest read fetches this much.
-_BLOCK = 8 << 20
-#: The most bytes, and the most files, that are fetched at once.
-_BATCH_BYTES, _BATCH_FILES = 64 << 20, 512
-#: The start of a file, which the reader checks each time. Up to `_NEAR_START`, fetching again the
-#: bytes that follow it costs less than a second request.
-_HEAD, _NEAR_START = 64, 256 << 10
+#: botocore's default of 10 connections would make a thousand runs wait in a hundred turns.
+_S3_CONNECTIONS = 64
 
 
 class Stream(Protocol):
@@ -142,12 +139,19 @@ class RemoteStore:
     """A file or a tree behind an fsspec URL."""
 
     def __init__(self, url: str, options: Mapping[str, Any]) -> None:
+        from fsspec.config import conf
         from fsspec.core import url_to_fs
 
+        if url.startswith("s3://"):
+            given = options.get("config_kwargs", conf.get("s3", {}).get("config_kwargs")) or {}
+            options = {
+                **options,
+                "config_kwargs": {"max_pool_connections": _S3_CONNECTIONS, **given},
+            }
         self.root = url
         self.fs, path = url_to_fs(url, **options)
         self.path: str = path.rstrip("/")
-        self._fetched: dict[Listed, dict[int, bytes]] = {}
+        self._fetched: dict[Listed, RangeReader] = {}
 
     def exists(self) -> bool:
         return bool(self.fs.exists(self.path))
@@ -174,74 +178,26 @@ class RemoteStore:
         return _without_copies(found)
 
     def read_ahead(self, offsets: Mapping[Listed, int]) -> Iterator[Listed]:
-        """The files in turn, each with the bytes from its offset fetched for `open`.
+        """The files in turn, each with the bytes from its offset already fetched for `open`."""
+        readers = [(self._reader(file), offset) for file, offset in offsets.items()]
+        for file, reader in zip(offsets, fetch_ahead(self.fs, readers), strict=True):
+            self._fetched = {file: reader}
+            yield file
 
-        A batch of files is fetched concurrently, since a request is mostly waiting.
-        """
-        waiting = deque(offsets.items())
-        while waiting:
-            ranges: list[tuple[Listed, int, int]] = []
-            batch, room = deque[Listed](), _BATCH_BYTES
-            while waiting and room > 0 and len(batch) < _BATCH_FILES:
-                file, offset = waiting.popleft()
-                start = 0 if offset < _NEAR_START else offset
-                end = min(start + _BLOCK, file.size)
-                ranges += [(file, 0, _HEAD)] * (start > 0) + [(file, start, end)] * (start < end)
-                room -= max(end - start, 0)
-                batch.append(file)
-            try:
-                self._fetch(ranges)
-                yield from batch
-            finally:
-                self._fetched.clear()
-
-    def _fetch(self, ranges: Sequence[tuple[Listed, int, int]]) -> None:
-        paths = [self._key(file) for file, _, _ in ranges]
-        starts, ends = [start for _, start, _ in ranges], [end for _, _, end in ranges]
-        blocks = self.fs.cat_ranges(paths, starts, ends, on_error="return") if ranges else []
-        for (file, start, _), block in zip(ranges, blocks, strict=True):
-            if isinstance(block, BaseException):
-                if isinstance(block, FileNotFoundError | PermissionError):
-                    continue  # Reading that file meets the error again, and deals with it.
-                raise block
-            self._fetched.setdefault(file, {})[start] = block
+    def _reader(self, file: Listed) -> RangeReader:
+        return RangeReader(self.fs, self._key(file), file.size)
 
     def _key(self, file: Listed) -> str:
         return self.path + file.path[len(self.root.rstrip("/")) :].rstrip("/")
 
     def open(self, file: Listed) -> Stream:
-        return _Ranges(self.fs, self._key(file), file.size, self._fetched.pop(file, {}))
+        return self._fetched.pop(file, None) or self._reader(file)
 
     def modified(self, file: Listed) -> float | None:
         """The Unix time at which a file was last written, if the store says."""
         with suppress(OSError, NotImplementedError):
             return float(self.fs.modified(self._key(file)).timestamp())
         return None
-
-
-class _Ranges:
-    """Reads an object by ranges. `fs.open` would fail once a live writer put a longer one."""
-
-    def __init__(self, fs: Any, path: str, size: int, blocks: dict[int, bytes]) -> None:
-        self._fs, self._path, self._size, self._blocks = fs, path, size, blocks
-        self._offset = 0
-
-    def seek(self, offset: int) -> None:
-        self._offset = offset
-
-    def readinto(self, buffer: memoryview) -> int:
-        at = self._offset
-        holding = (start for start, block in self._blocks.items() if 0 <= at - start < len(block))
-        if (start := next(holding, None)) is None:
-            start, end = at, min(at + (_BLOCK if len(buffer) > _HEAD else _HEAD), self._size)
-            self._blocks = {start: self._fs.cat_file(self._path, start=start, end=end)}
-        part = memoryview(self._blocks[start])[at - start :][: len(buffer)]
-        buffer[: len(part)] = part
-        self._offset += len(part)
-        return len(part)
-
-    def close(self) -> None:
-        self._blocks = {}
 
 
 def read_start(store: LocalStore | RemoteStore, file: Listed) -> bytes:
