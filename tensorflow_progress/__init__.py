@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .callbacks.event_summary import EventSummaryWriter as EventSummaryWriter
     from .callbacks.report import TrainingReport as TrainingReport
     from .callbacks.reporter_callback import ReporterCallback as ReporterCallback
+    from .cli.plot_runs import plot_runs as plot_runs
     from .core.formatting import MetricFormatter as MetricFormatter
     from .core.formatting import format_duration as format_duration
     from .core.intervals import check_positive_integer as check_positive_integer
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from .resuming.api import saved_epoch as saved_epoch
     from .runs import RunSummary as RunSummary
     from .runs import summarize as summarize
+    from .runs.comparison import compare_runs as compare_runs
     from .runs.dashboard import calculate_metrics as calculate_metrics
     from .runs.dashboard import parse_tb_event_logs as parse_tb_event_logs
     from .runtime.distributed import chief_only as chief_only
@@ -68,6 +70,7 @@ _MODULES = {
     "calibrate_steps_per_execution": "calibration.calibrate",
     "check_positive_integer": "core.intervals",
     "chief_only": "runtime.distributed",
+    "compare_runs": "runs.comparison",
     "format_duration": "core.formatting",
     "init_logger": "runtime.logs",
     "is_chief": "runtime.distributed",
@@ -75,6 +78,7 @@ _MODULES = {
     "load_model": "saving.model_file",
     "parse_iterations_per_loop": "tpu.iterations",
     "parse_tb_event_logs": "runs.dashboard",
+    "plot_runs": "cli.plot_runs",
     "read_scalars": "events.reader.scalar_reader",
     "resumable": "resuming.api",
     "save_model": "saving.model_file",

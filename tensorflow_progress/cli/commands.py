@@ -17,7 +17,7 @@ from .program import (
     Clock,
     Program,
     check_patterns,
-    chosen,
+    chosen_runs,
     reading,
     replacing,
     require,
@@ -45,10 +45,17 @@ def _totals(command: _Command) -> _Command:
     return command
 
 
-def _patterns(noun: str) -> Callable[[_Command], _Command]:
-    text = f"Only this {noun}, or those that match a pattern with * or ?. Can be repeated."
+def _patterns(noun: str, verb: str = "Only") -> Callable[[_Command], _Command]:
+    text = f"{verb} this {noun}, or those that match a pattern with * or ?. Can be repeated."
     flags = f"-{noun[0]}", f"--{noun}", f"{noun}s"
     return click.option(*flags, multiple=True, metavar="NAME", help=text)
+
+
+def _ranking(command: _Command) -> _Command:
+    text = "Whether a higher or a lower METRIC is better, where that is not known."
+    command = click.option("--mode", type=click.Choice(["max", "min"]), help=text)(command)
+    text = "The metric that ranks the runs. By default validation's main score, or its loss."
+    return click.option("--by", metavar="METRIC", help=text)(command)
 
 
 def _examples(*lines: str) -> str:
@@ -72,7 +79,9 @@ def _seconds(context: click.Context, option: click.Parameter, text: str) -> floa
     cls=Program,
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"]},
-    epilog=_examples("status logs", "watch logs --epochs 50", "plot logs -o curves.png"),
+    epilog=_examples(
+        "status logs", "watch logs --epochs 50", "compare logs", "plot logs -o curves.png"
+    ),
 )
 @click.version_option(__version__, prog_name="tensorflow-progress")
 @click.pass_context
@@ -93,17 +102,18 @@ def _read(
     metrics: tuple[str, ...],
     epochs: int | None = None,
     steps: int | None = None,
+    every_run: bool = False,
 ) -> list["RunSummary"]:
     from ..runs.follower import RunFollower, unused_totals
 
     follower = RunFollower(logdir, epochs, steps)
     with reading() as progress:
         follower.poll(progress, required=True)
-    found, empty = follower.summaries(clock.now()), follower.without_scalars
+    found, empty = follower.summaries(clock.now(), every_run=every_run), follower.without_scalars
     if runs:
         by_name = {one.run: one for one in found}
         check_patterns([*by_name, *empty], runs, "run")
-        names = chosen([*by_name, *empty], runs)
+        names = chosen_runs([*by_name, *empty], runs)
         found = [by_name[name] for name in names if name in by_name]
         empty = [name for name in names if name not in by_name]
     check_patterns((name for one in found for name in one.latest), metrics, "metric")
@@ -140,7 +150,11 @@ def status(clock: Clock, /, as_json: bool, **options: Any) -> None:
         show(status_lines(runs, clock.now(), screen_width(), options["metrics"]))
 
 
-@main.command(epilog=_examples("watch logs --wait", "watch logs --patience 2h && echo ended"))
+@main.command(
+    epilog=_examples(
+        "watch logs --wait", "watch sweep --runs 24", "watch logs --patience 2h && echo ended"
+    )
+)
 @_logdir
 @_totals
 @_patterns("run")
@@ -160,6 +174,13 @@ def status(clock: Clock, /, as_json: bool, **options: Any) -> None:
     callback=_seconds,
     show_default=True,
     help="How long to wait for a silent run to resume.",
+)
+@click.option(
+    "--runs",
+    "total_runs",
+    type=_TOTAL,
+    metavar="N",
+    help="The number of runs in a sweep: show its time left, and end after the last.",
 )
 @click.option("--wait", is_flag=True, help="Wait for LOGDIR if it does not exist yet.")
 @click.option("--forever", is_flag=True, help="Go on when all runs have ended, for new ones.")
@@ -187,6 +208,39 @@ def summary(clock: Clock, /, **options: Any) -> None:
     for index, run in enumerate(labelled(_read(clock, **options), options["logdir"])):
         lines = summary_lines(run, width, options["metrics"])
         show([""] * bool(index) + lines)
+
+
+@main.command(
+    epilog=_examples(
+        "compare logs --by val_accuracy --top 5", "compare logs --over seed", "compare logs --csv"
+    )
+)
+@_logdir
+@_ranking
+@click.option("--top", type=_TOTAL, metavar="N", help="Only the best N.")
+@click.option(
+    "--over",
+    multiple=True,
+    metavar="NAME",
+    help="Average over this hyperparameter, or word in the runs' names, such as seed or fold. "
+    "Can be repeated.",
+)
+@_patterns("run")
+@_patterns("metric", "Also show")
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON list, one object a run.")
+@click.option("--csv", "as_csv", is_flag=True, help="Print CSV, one row a run.")
+@_clock
+def compare(
+    clock: Clock, /, logdir: tuple[str, ...], runs: tuple[str, ...], **options: Any
+) -> None:
+    """Rank runs by their best value, with the settings that differ."""
+    from .compare import print_ranking
+    from .status import labelled
+
+    if options["as_json"] and options["as_csv"]:
+        raise click.UsageError("Give --json or --csv, not both.")
+    found = _read(clock, logdir, runs, options["metrics"], every_run=True)
+    print_ranking(labelled(found, logdir), **options)
 
 
 @main.command(
@@ -229,16 +283,19 @@ def export(logdir: tuple[str, ...], output: str, kind: str | None, **patterns: A
 @click.option("-o", "--output", required=True, metavar="FILE", help="A .png, .svg or .pdf file.")
 @_patterns("run")
 @_patterns("metric")
+@_ranking
 @click.option("--log-scale", is_flag=True, help="Draw losses on a logarithmic axis.")
 @_clock
-def plot(clock: Clock, /, output: str, log_scale: bool, **options: Any) -> None:
-    """Draw training and validation curves, with each best value marked."""
+def plot(
+    clock: Clock, /, output: str, by: str | None, mode: Any, log_scale: bool, **options: Any
+) -> None:
+    """Draw training and validation curves, with the best runs in colour."""
     require("matplotlib", "plot")
     from .plot import draw, image_format
     from .status import labelled
 
     kind = image_format(output)
-    runs = labelled(_read(clock, **options), options["logdir"])
-    figure = draw(runs, options["metrics"], log_scale=log_scale)
+    runs = labelled(_read(clock, **options, every_run=True), options["logdir"])
+    figure = draw(runs, options["metrics"], by=by, mode=mode, log_scale=log_scale)
     with replacing(output) as stream:
         figure.savefig(stream, format=kind)

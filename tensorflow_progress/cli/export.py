@@ -48,14 +48,18 @@ def _pieces(series: Points) -> Iterator[Iterator[tuple[int, float, float]]]:
         yield zip(*(one[start : start + _ROWS_AT_ONCE].tolist() for one in columns), strict=True)
 
 
+def spreadsheet_text(text: str, *, terminal: bool) -> str:
+    """A user's text for a CSV cell, so that it is not taken for a formula."""
+    text = printable(text) if terminal else encodable(text)
+    return "'" * text.lstrip().startswith(_FORMULA) + text
+
+
 def _write_csv(tagged: Tagged, stream: IO[bytes]) -> None:
     stream.write(f"{','.join(_COLUMNS)}\n".encode())
     for run, tag, series in tagged:
-        names = [printable(name) if stream.isatty() else encodable(name) for name in (run, tag)]
+        names = [spreadsheet_text(name, terminal=stream.isatty()) for name in (run, tag)]
         quoted = io.StringIO()
-        csv.writer(quoted).writerow(
-            "'" * name.lstrip().startswith(_FORMULA) + name for name in names
-        )
+        csv.writer(quoted).writerow(names)
         key = quoted.getvalue().removesuffix("\r\n")
         for rows in _pieces(series):
             lines = [f"{key},{step},{time!r},{value!r}\n" for step, time, value in rows]

@@ -2,13 +2,14 @@
 
 import io
 import os
+import re
 import shutil
 import signal
 import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatchcase
 from importlib import import_module
@@ -130,11 +131,20 @@ def chosen(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(name for some in found for name in some))
 
 
+def chosen_runs(names: Iterable[str], patterns: Sequence[str]) -> list[str]:
+    """As `chosen`. A folder's name also stands for each of several runs in it, such as `name#2`."""
+    meant: dict[str, list[str]] = {}
+    for name in names:
+        for key in {name, re.sub(r"#\d+$", "", name) or "."}:
+            meant.setdefault(key, []).append(name)
+    return list(dict.fromkeys(name for key in chosen(meant, patterns) for name in meant[key]))
+
+
 def check_patterns(names: Iterable[str], patterns: Iterable[str], noun: str) -> None:
     """Raises ValueError for a pattern that matches none of the names."""
     names = list(dict.fromkeys(names))
     for pattern in patterns:
-        if not chosen(names, [pattern]):
+        if not (chosen_runs if noun == "run" else chosen)(names, [pattern]):
             raise ValueError(f"No {noun} matches {pattern!r}. The {noun}s are: {listed(names)}")
 
 

@@ -13,6 +13,8 @@ from ..core.listing import listed
 from ..core.metric_names import parse_name
 from ..core.values import strict
 from ..runs import RunSummary
+from ..runs.follower import prefixed
+from ..runs.ranking import main_ranking_metric
 from .grid import GAP, Cell, headings, line, note, span, widths
 from .program import chosen
 from .sparkline import trend
@@ -26,7 +28,12 @@ _DAY = 86400
 def labelled(runs: Sequence[RunSummary], logdirs: Sequence[str]) -> list[RunSummary]:
     """The runs, with the one that is the only path itself under that name rather than `.`."""
     name = (len(set(logdirs)) == 1 and PurePath(logdirs[0]).name) or "."
-    return [dataclasses.replace(run, run=name) if run.run == "." else run for run in runs]
+    return [
+        dataclasses.replace(run, run=prefixed(name, run.run))
+        if run.run == "." or run.run.startswith("#")
+        else run
+        for run in runs
+    ]
 
 
 def status_lines(
@@ -44,10 +51,14 @@ def status_lines(
     left_out: dict[str, None] = {}
     for run in runs:
         names = chosen(run.latest, patterns) if patterns else _main_metrics(run)[:count]
+        if most == 1 and not patterns:
+            names = [main_ranking_metric([run], run.latest) or name for name in names[:1]]
         blocks.append([_metric_row(run, name) for name in names[:most]])
         if not patterns and most is None:
             left_out |= dict.fromkeys(name for name in run.latest if name not in names)
     left, right = widths(heads), widths([row for block in blocks for row in block])
+    if most == 1:
+        left, right = _on_one_line(left, right, width)
     beside = span(left) + GAP + span(right) <= width
     if not beside:
         blocks[0] = []
@@ -72,10 +83,17 @@ def _notes(runs: Sequence[RunSummary], left_out: Sequence[str]) -> Iterator[str]
     if left_out:
         yield f"Not shown: {listed(left_out, 3)}. Choose with --metric."
     if names := [run.run for run in runs if run.started_over]:
-        yield f"More than one run in {listed(names, 3)}: the latest is shown."
+        yield f"More than one run in {listed(names, 3)}: the latest is shown. `compare` shows each."
     timed = (run for run in runs if run.elapsed_seconds is not None)
     if any(run.state in ("running", "unknown") and run.fraction is None for run in timed):
         yield "For the time left, give the total with --epochs or --steps."
+
+
+def _on_one_line(left: list[int], right: list[int], width: int) -> tuple[list[int], list[int]]:
+    """The sizes of the columns of runs and of metrics, squeezed to fit side by side if they can."""
+    sizes, first = left + right, len(left)
+    _squeeze(sizes, width, dispensable=(first + 4, 3, first + 3, 6, 4, first + 1, 2))
+    return (sizes[:first], sizes[first:]) if span(sizes) <= width else (left, right)
 
 
 def _squeeze(sizes: list[int], width: int, dispensable: Sequence[int]) -> None:

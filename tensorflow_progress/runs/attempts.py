@@ -30,6 +30,7 @@ class Attempts:
     """
 
     def __init__(self, files: Sequence[LogFile], times: Floats, firsts: Floats) -> None:
+        self.files, self.times, self.firsts = files, times, firsts
         self.first_alive = int(np.flatnonzero(firsts == firsts.min())[-1])
         later = np.minimum.accumulate(firsts[::-1])[::-1]
         self.cutoffs = np.append(later[1:], math.inf)

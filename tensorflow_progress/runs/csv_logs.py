@@ -5,6 +5,7 @@ import posixpath
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +18,7 @@ from .log_file import LogFile
 from .other_logs import other_history
 from .points import Floats, Points
 from .run_logs import RunLog, RunLogs
+from .shared_folders import latest_run
 
 
 @dataclass(eq=False)
@@ -81,9 +83,14 @@ class CsvLog:
                 rows = max(series.values(), key=lambda points: len(points.steps))
                 series["epoch"] = rows._replace(values=rows.steps * 1.0)
         log = RunLog([LogFile(self.name, opened=0.0, series=series)], [])
+        return self._read(epochs, bool(clock), log)
+
+    def _read(self, epochs: int | None, timed: bool, log: RunLog) -> History:
         history = other_history(log, keras_layout=False, epochs=epochs)
+        if latest := latest_run(history, log, partial(self._read, epochs, timed)):
+            return latest
         history.start, history.last_time, history.has_dates = None, self.modified, False
-        if not clock:
+        if not timed:
             history.elapsed = history.seconds_per_epoch = history.seconds_per_step = None
             history.patience = (
                 patience(np.full(2, self.longest_gap)) if self.longest_gap else -math.inf

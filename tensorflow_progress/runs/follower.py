@@ -35,6 +35,8 @@ def prefixed(prefix: str, run: str) -> str:
     """The name of a run under one of `by_prefix`."""
     if prefix in ("", "."):
         return run
+    if run.startswith("#"):  # One of several runs in the path itself.
+        return prefix + run
     return prefix if run == "." else f"{prefix}/{run}"
 
 
@@ -70,20 +72,20 @@ class RunFollower:
             required: Whether a path that holds no log, or lacks the `epoch_tag`, is an error.
         """
         for source, summarizer in self._paths.values():
-            scalars, csv_logs, planned = source.poll(progress, required=required)
+            scalars, csv_logs, settings = source.poll(progress, required=required)
             if required and self._epoch_tag:
                 tags = {tag for run in scalars.values() for tag in run}
                 if tags and self._epoch_tag not in tags:
                     raise ValueError(
                         f"There is no tag {self._epoch_tag!r}, only {sorted(tags)[:20]}."
                     )
-            summarizer.add(scalars, clock() if clock else None, csv_logs, planned)
+            summarizer.add(scalars, clock() if clock else None, csv_logs, settings)
 
-    def summaries(self, now: float) -> list[RunSummary]:
-        """Each run as it stands at the Unix time `now`, path by path and then by name."""
+    def summaries(self, now: float, *, every_run: bool = False) -> list[RunSummary]:
+        """As `Summarizer.summaries`, path by path."""
         found = {}
         for prefix, (_, summarizer) in self._paths.items():
-            for run in summarizer.summaries(now):
+            for run in summarizer.summaries(now, every_run=every_run):
                 name = prefixed(prefix, run.run)
                 found[name] = replace(run, run=name) if prefix else run
         return list(found.values())

@@ -1,5 +1,6 @@
 """What a run's log says, whoever wrote it and whenever it is read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..core.progress import Outcome
+from .attempts import Attempts
 from .points import Floats, Integers, Points
 
 MAX_EPOCH = 2**31
@@ -55,7 +57,8 @@ class History:
         steps_unlogged: How many more steps may have been done since the last that was logged.
         eta: The time left that the run itself logged, as of `last_time`.
         says_how_it_ends: Whether the run is known to write an `outcome`.
-        started_over: Whether it replaced an earlier run in its folder.
+        attempts: Its restarts, and those of earlier runs in its folder.
+        earlier: Reads those earlier runs, oldest first.
         has_dates: Whether the times of its points are Unix times. A CSV log's only give an order.
     """
 
@@ -82,5 +85,12 @@ class History:
     eta: float | None = None
     outcome: Outcome | None = None
     says_how_it_ends: bool = False
-    started_over: bool = False
     has_dates: bool = True
+    hparams: dict[str, Any] = field(default_factory=dict)
+    attempts: Attempts | None = None
+    earlier: "Callable[[], list[History]]" = list
+
+    @property
+    def started_over(self) -> bool:
+        """Whether it replaced an earlier run in its folder."""
+        return bool(self.attempts and self.attempts.first_alive)

@@ -84,6 +84,11 @@ class Metrics:
             for name, points in (*history.series.items(), *history.batch_series.items())
         )
 
+    @cached_property
+    def earlier(self) -> "list[Metrics]":
+        """Those of the earlier runs in its folder, oldest first."""
+        return [Metrics(history) for history in self.history.earlier()]
+
     def curve(self, name: str) -> Curve | None:
         """Every point of a metric that still counts."""
         points = self.history.series.get(name)

@@ -142,7 +142,7 @@ def _timed(log: RunLog, marks: Marks, seconds: Floats) -> History:
     """A history with the times that every kind of log has."""
     limit = patience(seconds)
     history = History(marks.start, last_time(log, limit), limit, elapsed=float(seconds.sum()))
-    history.started_over = marks.attempts.first_alive > 0
+    history.attempts = marks.attempts
     return history
 
 

@@ -74,7 +74,8 @@ def own_history(log: RunLog, complain: Callable[[str], object]) -> History | Non
         return None
     last = fits[-1]
     later = log.training[log.training.index(last.file) + 1 :]
-    if any(file.texts or (file.series and file.opened > last.last_time) for file in later):
+    unread = any(text.tag == run_record.RUN_TAG for file in later for text in file.texts)
+    if unread or any(file.series and file.opened > last.last_time for file in later):
         return None
     log = RunLog(log.training, [file for file in log.held_out if not last.is_followed_by(file)])
     step = max(
@@ -103,7 +104,7 @@ def own_history(log: RunLog, complain: Callable[[str], object]) -> History | Non
     began = np.nextafter([fit.began for fit in fits], math.inf)
     attempts = Attempts([fit.file for fit in fits], began, np.array(firsts, float))
     alive = list(zip(fits, attempts.cutoffs, firsts, strict=True))[attempts.first_alive :]
-    history.start, history.started_over = alive[0][0].began, attempts.first_alive > 0
+    history.start, history.attempts = alive[0][0].began, attempts
     history.elapsed = sum(
         fit.seconds_until(run_record.EPOCHS_TAG if has_epochs else None, cutoff)
         for fit, cutoff, first in alive

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from ..core.progress import Outcome
 from .history import History
@@ -33,6 +33,7 @@ class RunSummary:
         best: The best value of each metric that is known to be better when higher, or when lower.
         loss_went_nan: Whether any loss was NaN or infinite, in work that still counts.
         started_over: Whether its folder also holds an earlier run, which it replaced.
+        hparams: Its hyperparameters, where it logged any.
         metrics: The curves behind `latest`, `best` and `epochs`.
 
     Example:
@@ -61,6 +62,7 @@ class RunSummary:
     best: Mapping[str, BestPoint]
     loss_went_nan: bool
     started_over: bool
+    hparams: Mapping[str, Any]
     metrics: Metrics = field(repr=False, compare=False)
 
     @property
@@ -121,6 +123,7 @@ def assess(
         best=metrics.best,
         loss_went_nan=metrics.loss_went_nan,
         started_over=history.started_over,
+        hparams=history.hparams,
         metrics=metrics,
     )
 

@@ -1,4 +1,4 @@
-"""Reads all the logs under one path: event files, CSV logs, and files that state a plan."""
+"""Reads all the logs under one path: event files, CSV logs, and files of settings."""
 
 import warnings
 from collections.abc import Iterator, Mapping
@@ -10,7 +10,7 @@ from ..events.reader.tree_reader import OnProgress, TreeReader, warn_of_damage
 from ..runtime.storage import Listed, PathOrUrl, is_event_file, locate, read_start
 from .csv_logs import CsvLog
 from .csv_table import find_header, parse_table
-from .plans import ARGS_FILE, epochs_in_args_file
+from .settings_file import SETTINGS_FILES, SettingsFile
 
 _CSV_SUFFIXES = (".csv", ".tsv", ".log", ".txt")  # `CSVLogger`'s own example has "training.log".
 _HEAD_BYTES = 64 << 10
@@ -18,11 +18,11 @@ MAX_CSV_BYTES = 64 << 20
 
 
 class Poll(NamedTuple):
-    """The new points of the event files, every CSV log, and the epochs planned in some folders."""
+    """The new points of the event files, every CSV log, and the settings file of some folders."""
 
     scalars: Scalars
     csv_logs: list[CsvLog]
-    planned_epochs: dict[str, int]
+    settings: dict[str, SettingsFile]
 
 
 class LogSource:
@@ -31,8 +31,8 @@ class LogSource:
     def __init__(self, path: PathOrUrl, storage_options: Mapping[str, Any] | None = None) -> None:
         self.store = locate(path, storage_options)
         self._events = TreeReader(self.store, None)
-        #: For each other file, its size and what it held: a log, planned epochs, or nothing of use.
-        self._others: dict[str, tuple[int, CsvLog | int | None]] = {}
+        #: For each other file, its size and what it held: a log, settings, or nothing of use.
+        self._others: dict[str, tuple[int, CsvLog | SettingsFile | None]] = {}
         self._faults: dict[str, str] = {}
         self._said: set[str] = set()
 
@@ -53,8 +53,8 @@ class LogSource:
             self._events.check_found(scalars, "No event files (*tfevents*) or CSV logs in")
         for fault in self._faults.values():
             self._warn_once(fault)
-        plans = {file.run: epochs for file, epochs in held if isinstance(epochs, int)}
-        return Poll(warn_of_damage(scalars), csv_logs, plans)
+        settings = {file.run: one for file, one in held if isinstance(one, SettingsFile)}
+        return Poll(warn_of_damage(scalars), csv_logs, settings)
 
     def _read_others(self, files: list[Listed]) -> None:
         paths = {file.path for file in files}
@@ -66,8 +66,8 @@ class LogSource:
         longer = []
         for head, text in self._texts(heads):
             file = changed[head.path]
-            if file.name == ARGS_FILE:
-                self._others[file.path] = file.size, epochs_in_args_file(text)
+            if file.name in SETTINGS_FILES:
+                self._others[file.path] = file.size, SettingsFile(file.name, text)
             elif not self._is_log(file, text):
                 self._others[file.path] = file.size, None
             elif _HEAD_BYTES < file.size <= MAX_CSV_BYTES:
@@ -126,4 +126,4 @@ class LogSource:
 
 
 def _is_wanted(name: str) -> bool:
-    return is_event_file(name) or name == ARGS_FILE or name.lower().endswith(_CSV_SUFFIXES)
+    return is_event_file(name) or name in SETTINGS_FILES or name.lower().endswith(_CSV_SUFFIXES)

@@ -3,6 +3,7 @@
 import posixpath
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from types import MappingProxyType
 
@@ -19,6 +20,9 @@ from .own_logs import own_history
 from .plans import add_hugging_face_plan
 from .run_logs import RunLog, RunLogs
 from .run_summary import RunSummary, assess
+from .sessions import add_session
+from .settings_file import SettingsFile
+from .shared_folders import latest_run
 
 
 class RunRecordWarning(UserWarning):
@@ -43,8 +47,8 @@ class Summarizer:
         self._epochs, self._steps = epochs and int(epochs), steps and int(steps)
         renamed = {epoch_tag: "epoch", "epoch": epoch_tag} if epoch_tag else {}
         self._logs = RunLogs(renamed)
-        #: What each run is read from, and the epochs that a file beside it plans.
-        self._sources: dict[str, tuple[LiveSummary | CsvLog, int | None]] = {}
+        #: What each run is read from, and the file of settings beside it.
+        self._sources: dict[str, tuple[LiveSummary | CsvLog, SettingsFile | None]] = {}
         self._runs: dict[str, Metrics | None] = {}
         self._beside: object = ([], {})
         self._lags: dict[str, float] = {}
@@ -55,7 +59,7 @@ class Summarizer:
         scalars: Scalars,
         now: float | None = None,
         csv_logs: Sequence[CsvLog] = (),
-        planned_epochs: Mapping[str, int] = MappingProxyType({}),
+        settings_files: Mapping[str, SettingsFile] = MappingProxyType({}),
     ) -> None:
         """Takes in what a reader has returned.
 
@@ -64,9 +68,9 @@ class Summarizer:
             now: When it was made. A run that has just written is then alive, whatever its own
                 clock says.
             csv_logs: Every CSV log under the path.
-            planned_epochs: The totals that files beside the logs state, by folder.
+            settings_files: The files of settings beside the logs, by folder.
         """
-        news, beside = scalars.all_runs, (list(csv_logs), dict(planned_epochs))
+        news, beside = scalars.all_runs, (list(csv_logs), dict(settings_files))
         if not news and beside == self._beside:
             return
         self._logs.add(news)
@@ -77,31 +81,41 @@ class Summarizer:
         known, self._runs = self._runs, {}
         sources, self._sources = self._sources, {}
         for run, logs in found.items():
-            planned = planned_epochs.get(logs.folder if isinstance(logs, CsvLog) else run)
-            source, planned_before = sources.get(run, (None, None))
-            same = planned == planned_before
+            settings = settings_files.get(logs.folder if isinstance(logs, CsvLog) else run)
+            source, settings_before = sources.get(run, (None, None))
+            same = settings == settings_before
             before = metrics = known.get(run)
             if isinstance(logs, CsvLog):
                 if not (same and source is logs):
-                    history = _with_plan(logs.history(self._epochs or planned), planned)
+                    history = _with_settings(logs.history(self._planned(settings)), settings)
                     source, metrics = logs, Metrics(history) if history else None
             elif not (same and isinstance(source, LiveSummary) and source.folders == logs):
-                source = LiveSummary(self._logs, logs, partial(self._read, run, logs, planned))
+                source = LiveSummary(self._logs, logs, partial(self._read, run, logs, settings))
                 metrics = source.update()
             elif any(folder in news for folder in logs):
                 metrics = source.update()
             if before and metrics and now is not None:
                 self._compare_clocks(run, before.history, metrics.history, now)
             assert source is not None
-            self._runs[run], self._sources[run] = metrics, (source, planned)
+            self._runs[run], self._sources[run] = metrics, (source, settings)
 
-    def summaries(self, now: float) -> list[RunSummary]:
-        """Each run as it stands at the Unix time `now`, by name."""
-        return [
-            assess(run, metrics, now, self._epochs, self._steps, self._lags.get(run, 0.0))
-            for run, metrics in self._runs.items()
-            if metrics
-        ]
+    def summaries(self, now: float, *, every_run: bool = False) -> list[RunSummary]:
+        """Each run as it stands at the Unix time `now`, by name.
+
+        Of several runs in one folder, that is the latest; with `every_run`, each, as `name#1`,
+        `name#2` and so on.
+        """
+        found = []
+        for run, latest in self._runs.items():
+            each = [*(latest.earlier if every_run else ()), latest] if latest else []
+            for number, metrics in enumerate(each, 1):
+                one = assess(run, metrics, now, self._epochs, self._steps, self._lags.get(run, 0.0))
+                if len(each) > 1:
+                    one = replace(
+                        one, run=f"{'' if run == '.' else run}#{number}", started_over=False
+                    )
+                found.append(one)
+        return found
 
     @property
     def without_scalars(self) -> list[str]:
@@ -114,8 +128,11 @@ class Summarizer:
             lag = now - history.last_time
             self._lags[run] = lag if abs(lag) > history.patience else 0.0
 
+    def _planned(self, settings: SettingsFile | None) -> int | None:
+        return self._epochs or (settings.epochs if settings else None)
+
     def _read(
-        self, run: str, folders: list[str], planned: int | None, log: RunLog
+        self, run: str, folders: list[str], settings: SettingsFile | None, log: RunLog
     ) -> History | None:
         def complain(message: str) -> None:
             if (message := f"Run {run!r}: {message}") not in self._complaints:
@@ -127,20 +144,26 @@ class Summarizer:
             and self._logs.role(folder).kind == "training"
             for folder in folders
         )
-        results = {tag: points for file in log.results for tag, points in file.series.items()}
         history = own_history(log, complain)
         # Keras writes no scalar until its first epoch ends.
-        if history is None and (keras_layout or results or any(log.parts())):
-            history = other_history(log, keras_layout=keras_layout, epochs=self._epochs or planned)
+        if history is None and (keras_layout or log.results or any(log.parts())):
+            history = other_history(log, keras_layout=keras_layout, epochs=self._planned(settings))
             add_hugging_face_plan(history, log)
-            _with_plan(history, planned)
+        if history and (
+            latest := latest_run(history, log, partial(self._read, run, folders, settings))
+        ):
+            return latest
         if history:
+            add_session(history, log)
+            results = {tag: points for file in log.results for tag, points in file.series.items()}
             for tag in results.keys() - history.series.keys():
                 history.final[tag] = float(results[tag].values[-1])
-        return history
+        return _with_settings(history, settings)
 
 
-def _with_plan(history: History | None, epochs: int | None) -> History | None:
-    if history and epochs and history.epochs is not None:
-        history.total_epochs = epochs
+def _with_settings(history: History | None, settings: SettingsFile | None) -> History | None:
+    if history and settings:
+        if settings.epochs and history.epochs is not None and not history.says_how_it_ends:
+            history.total_epochs = settings.epochs
+        history.hparams = history.hparams or settings.hparams
     return history

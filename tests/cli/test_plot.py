@@ -1,12 +1,13 @@
 import math
 import sys
+from itertools import combinations
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tensorflow_progress import summarize
+from tensorflow_progress import plot_runs, summarize
 from tensorflow_progress.runs import Curve
 from tests.support.command_line import error, output, run
 from tests.support.run_logs import Log, keras_fit, lightning_fit, own_fit
@@ -15,6 +16,10 @@ pytest.importorskip("matplotlib")
 
 from tensorflow_progress.cli.panel import thinned
 from tensorflow_progress.cli.plot import draw
+
+
+def key(figure):
+    return [text.get_text() for legend in figure.legends for text in legend.get_texts()]
 
 
 def drawn(axes, marker=None):
@@ -35,10 +40,49 @@ def test_runs_are_compared_by_epoch(tmp_path):
     lightning_fit(tmp_path / "lightning", range(500))
     figure = draw(summarize(tmp_path), ["*loss"])
     (axes,) = figure.axes
-    assert sorted(line[-1][0] for line in drawn(axes)) == pytest.approx(
-        [2, 2, 2, 2.5, 2.5], abs=0.05
-    )
-    assert [text.get_text() for text in figure.legends[0].get_texts()][:2] == ["_ours", "lightning"]
+    assert sorted(line[-1][0] for line in drawn(axes)) == pytest.approx([2, 2, 2, 2.5], abs=0.05)
+    assert key(figure)[:2] == ["lightning: 0.5000", "_ours: 1.0000"]
+
+
+def test_of_many_runs_the_best_are_in_colour_and_every_line_is_explained(tmp_path):
+    for trial in range(30):
+        losses = [3, 2, 1 + abs(trial - 17) / 64 + trial / 1024]
+        losses = {5: [3, math.nan, math.nan], 6: [3, 1e6, 1e9]}.get(trial, losses)
+        log = keras_fit(tmp_path / f"trial{trial}", range(3), loss=losses.__getitem__)
+        log.hparams(0, {"units": trial, "same": 1})
+    figure = plot_runs(tmp_path, "*loss")
+    (axes,) = figure.axes
+    assert figure.get_suptitle() == "Best of 30 runs: trial17, with val_loss 2.0332 at epoch 3"
+    assert [text.split(":")[0] for text in key(figure)] == [
+        *(f"trial{trial}" for trial in (17, 16, 18, 15, 19)),
+        *("25 other runs", "validation", "train", "best val_loss", "became NaN or infinite"),
+        "some grey curves leave the frame",
+    ]
+    assert key(figure)[0] == "trial17: 2.0332   (units=17)"
+    assert len(axes.collections[0].get_paths()) == 25
+    assert axes.get_ylim()[1] < 20
+    assert plot_runs(tmp_path, by="loss", mode="max").get_suptitle().count("trial6,") == 1
+
+
+def test_runs_that_cannot_be_ranked_are_in_natural_order(tmp_path):
+    for trial in (10, 4):
+        Log(tmp_path / f"trial{trial}").add(0, 0, {"x": 1})
+    assert key(plot_runs(tmp_path))[:2] == ["trial4", "trial10"]
+
+
+@pytest.mark.parametrize("runs", [1, 9])
+def test_no_legend_covers_a_curve_or_another_legend(tmp_path, runs):
+    for trial in range(runs):
+        own_fit(tmp_path / f"{'long name ' * 9}{trial}", until=2.5).hparams(
+            0, {f"{'setting' * 5}{index}": trial / 7 for index in range(9)}
+        )
+    figure = plot_runs(tmp_path)
+    assert figure._repr_png_().startswith(b"\x89PNG")
+    legends = [*figure.legends, *filter(None, (axes.get_legend() for axes in figure.axes))]
+    boxes = [one.get_window_extent() for one in (*legends, *figure.axes)]
+    assert legends
+    assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
+    assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
 
 
 @settings(max_examples=25)
@@ -63,9 +107,10 @@ def test_the_command_writes_an_image_whatever_the_names(tmp_path):
 def test_bad_input(tmp_path, monkeypatch):
     Log(tmp_path)
     assert ".png" in error("plot", tmp_path, "-o", tmp_path / "curves.txt")
-    for index in range(21):
-        Log(tmp_path / str(index)).add(0, 0, {"x": 1})
-    assert "--run" in error("plot", tmp_path, "-o", tmp_path / "a.png")
+    Log(tmp_path).add(0, 0, {"x": 1})
+    assert "metrics are: x" in error("plot", tmp_path, "-o", tmp_path / "a.png", "--by", "y")
+    with pytest.raises(ValueError, match="No metric matches 'y'"):
+        plot_runs(tmp_path, "y")
     monkeypatch.setitem(sys.modules, "matplotlib", None)
     assert "'tensorflow-progress[plot]'" in error("plot", tmp_path, "-o", tmp_path / "a.png")
 
@@ -73,4 +118,7 @@ def test_bad_input(tmp_path, monkeypatch):
 def test_metrics_that_find_no_room_are_named(tmp_path):
     Log(tmp_path).add(0, 0, dict.fromkeys("abcdefgh", 1))
     result = run("plot", tmp_path, "-o", tmp_path / "a.svg")
-    assert (result.exit_code, result.stderr) == (0, "No room for g, h. Choose with --metric.\n")
+    assert (result.exit_code, result.stderr) == (
+        0,
+        "Warning: No room for g, h. Choose the metrics to draw.\n",
+    )

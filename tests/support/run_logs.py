@@ -43,6 +43,17 @@ class Log:
         value.tensor.string_val.append(text.encode())
         return self._write(event)
 
+    def hparams(self, time, hparams, *, ended=False):
+        """The start or the end of a session, from TensorBoard's own code."""
+        from tensorboard.plugins.hparams import metadata, plugin_data_pb2, summary_v2
+
+        event = Event(wall_time=T0 + time, summary=summary_v2.hparams_pb(hparams or {"a": 0}))
+        if ended:
+            data = plugin_data_pb2.HParamsPluginData(session_end_info={"status": 1})
+            event.summary.value[0].tag = metadata.SESSION_END_INFO_TAG
+            event.summary.value[0].metadata.CopyFrom(metadata.create_summary_metadata(data))
+        return self._write(event)
+
     def session_start(self, time, step):
         mark = SessionLog(status=SessionLog.START)
         return self._write(Event(wall_time=T0 + time, step=step, session_log=mark))

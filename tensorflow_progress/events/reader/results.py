@@ -31,7 +31,10 @@ class SessionStart(NamedTuple):
 
 
 class Text(NamedTuple):
-    """A text summary whose tag starts with `progress/`, or Hugging Face's arguments."""
+    """A text summary whose tag starts with `progress/`, or Hugging Face's arguments.
+
+    The start and end of a session of the HParams plugin are texts too, with JSON in them.
+    """
 
     tag: str
     text: str

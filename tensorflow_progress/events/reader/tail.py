@@ -12,6 +12,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 
+from ..hparams import SESSION_END_TAG, SESSION_START_TAG, session_text
 from ..records import HEADER_SIZE, TRAILER_SIZE
 from . import bulk
 from .file_buffer import FileBuffer
@@ -134,6 +135,9 @@ class Tail:
                         for text in value.tensor.string_val[:1]:
                             decoded = text.decode(errors="replace")
                             new.texts.append((tag, decoded, event.step, event.wall_time))
+                    elif plugin == "hparams" and tag in (SESSION_START_TAG, SESSION_END_TAG):
+                        decoded = session_text(value.metadata.plugin_data.content)
+                        new.texts.append((tag, decoded, event.step, event.wall_time))
                     number = tensor_number(value.tensor) if plugin == SCALARS_PLUGIN else None
                 if number is not None and (wanted is None or tag in wanted):
                     points.append((record, tag, event.step, event.wall_time, number))

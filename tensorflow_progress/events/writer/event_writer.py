@@ -13,6 +13,7 @@ from typeguard import typechecked
 from ...core.formatting import encodable
 from ...runtime.storage import LocalStore, PathOrUrl, locate
 from .. import run_record
+from ..hparams import check_hparams, session_record
 from . import ending, spool
 from .arguments import PLAIN_TYPES, as_column, as_real, as_step
 from .delivery import Outage
@@ -157,8 +158,17 @@ class EventWriter:
             raise ValueError(f"The text of {tag!r} is over {MAX_TEXT_LENGTH:,} characters long")
         wall_time = time() if wall_time is None else as_real(wall_time, "wall_time")
         record = text_record(encodable(tag), text, as_step(step), wall_time)
+        self._put_record(record, is_run_record=tag.startswith(run_record.PREFIX))
+
+    def add_hparams(self, hparams: Mapping[Any, Any], wall_time: float | None = None) -> None:
+        """Puts the folder on TensorBoard's HParams page, with the metrics in and below it."""
+        if not isinstance(hparams, Mapping):
+            raise TypeError(f"add_hparams takes a mapping from name to value, not {hparams!r:.80}")
+        wall_time = time() if wall_time is None else as_real(wall_time, "wall_time")
+        self._put_record(session_record(check_hparams(hparams), wall_time), is_run_record=True)
+
+    def _put_record(self, record: bytes, *, is_run_record: bool) -> None:
         if self._spool.make_room(ROW.size, spool.TEXT_LIMIT):
-            is_run_record = tag.startswith(run_record.PREFIX)
             self._backlog.rows.extend(self._backlog.rows_for(record, is_run_record=is_run_record))
             if not self._spool.is_attended:
                 ending.attend(self._spool)
