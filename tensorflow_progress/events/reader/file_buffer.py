@@ -11,6 +11,11 @@ PADDING = 512
 
 _NOTHING: Bytes = np.empty(0, np.uint8)
 
+# Freeing one large block raises the amount of freed memory that glibc keeps (see M_MMAP_THRESHOLD
+# in `man mallopt`). Otherwise it returns each piece's temporary arrays to the system, which doubles
+# the page faults and makes a long read about 15% slower.
+np.empty(4 * BUFFER_SIZE, np.uint8)
+
 
 class FileBuffer:
     """Holds the bytes of a file from offset `start` up to `end`, as `data`."""
