@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ..core.best import BestEpoch
 from ..core.progress import Progress, Task
 from ..framework.call import Call
 from ..framework.callback_base import DeviceFriendlyCallback
@@ -13,6 +12,7 @@ from ..reporters.protocol import Reporter
 from ..runtime.distributed import Role, current_role
 from ..runtime.streams import say
 from .config import Arguments, config_of
+from .earlier_attempt import EarlierAttempt
 from .relay import Logs, Relay
 
 register = keras.utils.register_keras_serializable(package="tensorflow_progress")
@@ -24,13 +24,10 @@ class ProgressCallback(DeviceFriendlyCallback):
 
     A subclass keeps each constructor argument in the attribute of that name, and makes its
     reporters in `_reporters`.
-
-    Attributes:
-        earlier_best: Set before the first epoch of a resumed `fit`, the best epoch until then.
     """
 
     async_safe = True
-    earlier_best: BestEpoch | None = None
+    _earlier: EarlierAttempt | None = None
     _given: Arguments
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Any:
@@ -65,6 +62,17 @@ class ProgressCallback(DeviceFriendlyCallback):
     def from_config(cls, config: Mapping[str, Any]) -> "ProgressCallback":
         return cls(**config)
 
+    def state_dict(self) -> dict[str, Any]:
+        """What a resumed run goes on from: the global step, the pace and the best epoch."""
+        if self._relay:
+            self._relay.engine.judge_epoch(final=False)  # With the metrics of later callbacks.
+        earlier = self._earlier or EarlierAttempt.of(self.progress)
+        return earlier.to_state() if earlier else {}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """The next `fit` uses the state if it begins at the epoch where that ends."""
+        self._earlier = EarlierAttempt.from_state(state) if state else None
+
     def __getstate__(self) -> dict[str, Any]:
         """A copy has the settings, and neither the model nor the run."""
         return {**vars(self), **vars(ProgressCallback()), "params": None, "_given": self._given}
@@ -88,16 +96,16 @@ class ProgressCallback(DeviceFriendlyCallback):
         relay = self._relay
         return relay if relay and relay.task == task and relay.engine.running else None
 
-    def _take_earlier_best(self) -> BestEpoch | None:
-        best, self.earlier_best = self.earlier_best, None
-        return best
+    def _take_earlier(self) -> EarlierAttempt | None:
+        earlier, self._earlier = self._earlier, None
+        return earlier
 
     def on_train_begin(self, logs: Logs = None) -> None:
         self._begin("fit")
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
         relay = self._running("fit") or self._begin("fit")
-        relay.begin_epoch(int(epoch), self._take_earlier_best())
+        relay.begin_epoch(int(epoch), self._take_earlier())
         self._train_step = relay.taking_logs(relay.engine.step)
 
     def on_train_batch_begin(self, batch: int, logs: Logs = None) -> None:
@@ -116,7 +124,7 @@ class ProgressCallback(DeviceFriendlyCallback):
 
     def on_train_end(self, logs: Logs = None) -> None:
         if relay := self._running("fit"):
-            relay.end_fit(self._take_earlier_best())
+            relay.end_fit(self._take_earlier())
 
     def on_test_begin(self, logs: Logs = None) -> None:
         if relay := self._running("fit"):

@@ -1,7 +1,7 @@
 """The event log as a Keras callback."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -11,7 +11,7 @@ from typeguard import typechecked
 from ..core.intervals import parse_interval
 from ..core.progress import Task
 from ..framework.learning_rates import LearningRates
-from ..reporters.event_log import DEFAULT_EVERY, LoggedEpochs, absolute
+from ..reporters.event_log import DEFAULT_EVERY, LoggedEpochs, SavedEpoch, absolute
 from ..reporters.protocol import Reporter
 from ..reporters.settings import DisplaySettings
 from ..runtime.distributed import Role
@@ -98,6 +98,20 @@ class EventSummaryWriter(ProgressCallback):
         super().on_train_batch_end(batch, logs)
 
     on_batch_end = on_train_batch_end
+
+    def ended_epoch(self) -> list[Any] | None:
+        """For a checkpoint, what the log gets of the epoch that has ended, besides its logs."""
+        at = self.progress
+        if at.epoch is None:
+            return None
+        index = _logged(self.model, self.log_dir).offset + at.epoch
+        rates = self._rates.latest(at.global_step) if self._rates else {}
+        return [index, at.global_step, at.epoch_elapsed, at.wall_time, rates]
+
+    def restore_epochs(self, epochs: Sequence[tuple[list[Any], dict[str, Any]]]) -> None:
+        """Takes each `ended_epoch` with its logs, to write those that a kill kept from the log."""
+        saved = [SavedEpoch._make([*facts, rates | logs]) for (*facts, rates), logs in epochs]
+        _logged(self.model, self.log_dir).saved = saved
 
     def _note_rates(self, note: Callable[[LearningRates, int], None], step: int) -> None:
         try:

@@ -4,7 +4,6 @@ import contextlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..core.best import BestEpoch
 from ..core.executions import Executions
 from ..core.progress import Ending, Outcome, Plan, Task, ending_by
 from ..core.standings import Standings
@@ -15,6 +14,7 @@ from ..framework.models import is_keras_3
 from ..framework.steps_taken import StepCounter
 from ..reporters.protocol import Reporter
 from ..runtime.streams import say_failure
+from .earlier_attempt import EarlierAttempt
 from .early_stopping import read_patience
 from .global_step import first_global_step, remember_fit
 
@@ -67,12 +67,14 @@ class Relay:
         """One of the engine's methods for steps, as it is to be given a hook's logs."""
         return step if self.call.is_known else lambda number, logs: step(number, logs.copy())
 
-    def begin_epoch(self, epoch: int, earlier_best: BestEpoch | None = None) -> None:
+    def begin_epoch(self, epoch: int, earlier: EarlierAttempt | None = None) -> None:
         if self.engine.started:
             self.engine.begin_epoch(epoch)
         else:  # Only now is it known where a resumed run starts.
-            standings = Standings(earlier_best, lambda: read_patience(self.call.callbacks))
-            self.engine.start(self._plan_from(epoch), in_epochs=True, standings=standings)
+            earlier = earlier if earlier and earlier.completed_epochs == epoch else None
+            best = earlier.best if earlier else None
+            standings = Standings(best, lambda: read_patience(self.call.callbacks))
+            self.engine.start(self._plan_from(epoch, earlier), in_epochs=True, standings=standings)
         if self.call.is_known and is_keras_3(self._model):
             self._executions.stride = stride = model_facts.steps_per_execution(self._model)
             self._counter = StepCounter(self._model) if stride > 1 else None
@@ -89,10 +91,11 @@ class Relay:
             self.engine.set_directions(self._directions)
         self.engine.end_epoch(logs, final=not self.call.is_known)
 
-    def end_fit(self, earlier_best: BestEpoch | None = None) -> None:
+    def end_fit(self, earlier: EarlierAttempt | None = None) -> None:
         if not self.engine.started:  # Every epoch had been done before.
-            plan = self._plan_from(self._plan["epochs"] or 0)
-            self.engine.start(plan, standings=Standings(earlier_best))
+            epoch = earlier.completed_epochs if earlier else self._plan["epochs"] or 0
+            standings = Standings(earlier.best if earlier else None)
+            self.engine.start(self._plan_from(epoch, earlier), standings=standings)
         at = self.engine.progress
         stopped = getattr(self._model, "stop_training", False) and at.step < (at.steps or 0)
         self.finish("stopped" if stopped else None)
@@ -132,7 +135,15 @@ class Relay:
             self.end_epoch(logs)
         self._correct_last_step()
 
-    def _plan_from(self, epoch: int) -> Plan:
+    def _plan_from(self, epoch: int, earlier: EarlierAttempt | None) -> Plan:
+        if earlier:
+            return Plan(
+                **self._plan,
+                initial_epoch=epoch,
+                global_step=earlier.global_step,
+                epoch_steps=earlier.epoch_steps,
+                epoch_seconds=earlier.epoch_seconds,
+            )
         redoes = model_facts.backs_up_in_mid_epoch(self.call.callbacks)
         step = first_global_step(self._model, epoch, self._plan["steps"], redoes_steps=redoes)
         return Plan(**self._plan, initial_epoch=epoch, global_step=step)

@@ -10,13 +10,16 @@ from .patience import Patience
 
 Task = Literal["fit", "evaluate", "predict"]
 Phase = Literal["starting", "compiling", "running", "validating", "between epochs", "ended"]
-Outcome = Literal["finished", "stopped", "interrupted", "terminated", "failed"]
+Outcome = Literal["finished", "stopped", "interrupted", "terminated", "paused", "failed"]
+#: The exit status of a job that is to be started again: `EX_TEMPFAIL` of sysexits.h.
+PAUSED_STATUS = 75
 
 ENDINGS: dict[Outcome, str] = {
     "finished": "finished in",
     "stopped": "stopped early after",
     "interrupted": "interrupted after",
     "terminated": "terminated after",
+    "paused": "paused after",
     "failed": "failed after",
 }
 VALIDATION_PREFIX = "val_"
@@ -34,6 +37,8 @@ class Ending(NamedTuple):
 
 def ending_by(error: BaseException | None) -> Ending:
     """Ctrl-C and `sys.exit` interrupt a run. Any other exception fails it, an unknown one too."""
+    if isinstance(error, SystemExit) and error.code == PAUSED_STATUS:
+        return Ending("paused")
     if error is None:
         return Ending("failed")
     if not isinstance(error, Exception):
@@ -65,6 +70,8 @@ class Plan:
         validate_every: The period of validation, or each point at which there is one.
         validation_unit: What `validate_every` counts.
         validation_size: The validation data, in batches of the training size.
+        epoch_steps: The length of an epoch in the attempt before this one.
+        epoch_seconds: The time of an epoch in that attempt.
     """
 
     task: Task = "fit"
@@ -75,6 +82,8 @@ class Plan:
     validate_every: int | tuple[int, ...] | None = None
     validation_unit: Literal["epochs", "steps"] = "steps"
     validation_size: float | None = None
+    epoch_steps: int | None = None
+    epoch_seconds: float | None = None
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ class Tracker:
         self._epoch: int | None = None
         self._completed_epochs = plan.initial_epoch
         self._in_epoch = True
-        self._total = plan.steps
+        self._total = plan.steps or plan.epoch_steps
         self._total_is_learned = plan.steps is None
         self._outcome: Outcome | None = None
         self._begun = self._epoch_begun = now
@@ -218,6 +218,13 @@ class Tracker:
         if eta is not None and validation and self.validation:
             cost = self.validation.cost(self._estimator.seconds_per_step)
             eta += max(0.0, cost - validation.elapsed) if validation.eta is None else validation.eta
+        before = self.plan.epoch_seconds
+        if before and epochs and self._completed_epochs == self.plan.initial_epoch:
+            # In a resumed run's first epoch, the saved pace counts for the share that is left.
+            done = self.step / self.steps if self.steps and self.stepped else 0.0
+            saved = max(0.0, epochs - self._completed_epochs - done) * before
+            eta = saved if eta is None else done * eta + (1 - done) * saved
+            epoch_seconds = epoch_seconds or before
         return eta, epoch_seconds
 
     def _phase(self) -> Phase:

@@ -238,9 +238,9 @@ class Engine:
         if final:
             self.announce_epoch()
         else:
-            self._judge_epoch(final=False)
+            self.judge_epoch(final=False)
 
-    def _judge_epoch(self, *, final: bool) -> None:
+    def judge_epoch(self, *, final: bool) -> None:
         """Compares the epoch that has ended with the others. The lock must not be held."""
         if (state := self._state) and (epoch := self._unannounced):
             at, standings = epoch[0].progress, state.tracker.standings
@@ -250,7 +250,7 @@ class Engine:
 
     def announce_epoch(self) -> None:
         if epoch := self._unannounced:
-            self._judge_epoch(final=True)
+            self.judge_epoch(final=True)
             with self._event("end_epoch"):
                 self._post_epoch()
             self._names.check(list(epoch[1]))
@@ -317,7 +317,7 @@ class Engine:
         error: str | None = None,
     ) -> None:
         """`finish`, without waiting for the displays."""
-        self._judge_epoch(final=True)
+        self.judge_epoch(final=True)
         with self._lock:
             if self._final:
                 return

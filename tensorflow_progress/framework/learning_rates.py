@@ -57,10 +57,13 @@ class LearningRates:
         found, index = [], 0
         for step in steps:
             index = bisect_right(self._changes, step, key=itemgetter(0)) - 1
-            rates = self._changes[index][1] if index >= 0 else {}
-            found.append({n: r if isinstance(r, float) else r(step) for n, r in rates.items()})
+            found.append(_values(self._changes[index][1] if index >= 0 else {}, step))
         del self._changes[: max(index, 0)]
         return found
+
+    def latest(self, step: int) -> dict[str, Any]:
+        """The rates after the step that has just ended. Unlike `at`, any thread may call this."""
+        return _values(self._changes[-1][1] if self._changes else {}, step)
 
     def _optimizers(self) -> dict[str, Any]:
         optimizer: Any = getattr(self._model, "optimizer", None)
@@ -94,3 +97,7 @@ class LearningRates:
                 return None
 
         return rate
+
+
+def _values(rates: dict[str, Any], step: int) -> dict[str, Any]:
+    return {name: rate if isinstance(rate, float) else rate(step) for name, rate in rates.items()}

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+from ..callbacks.base import ProgressCallback
 from ..framework.builtin_callbacks import builtin_name, builtin_state
 from ..framework.fit_loop import FitLoop
 from ..framework.keras_package import keras
@@ -113,8 +114,9 @@ class _OpenRun(keras.callbacks.Callback):
             raise ValueError("Give fit the list that resumable returned, whole and in its order.")
         for callback in called[:start] + called[start + 2 + len(inner) :]:
             _refuse_second_backup(callback)
-            is_history = isinstance(callback, keras.callbacks.History)
-            if has_protocol(callback) or (builtin_state(callback) and not is_history):
+            if isinstance(callback, keras.callbacks.History | ProgressCallback):
+                continue  # These do not affect training.
+            if has_protocol(callback) or builtin_state(callback):
                 raise ValueError(
                     f"{type(callback).__name__} has a state, which would be lost in a resumed run. "
                     "Put it in the list that you give to resumable."

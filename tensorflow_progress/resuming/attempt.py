@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
+from ..core.progress import PAUSED_STATUS
 from ..framework import random_state
 from ..framework.fit_loop import FitLoop
 from ..framework.training_variables import training_variables
@@ -17,7 +18,7 @@ from ..runtime.distributed import is_chief
 from ..runtime.streams import say
 from .checkpoints import Checkpoints
 from .closing import closing_with
-from .deadline import EXIT_STATUS, Deadline
+from .deadline import Deadline
 from .lock import DirectoryLock
 from .saver import Saver
 from .snapshot import FitState, Record
@@ -131,7 +132,7 @@ class Attempt:
         self._epoch_began = time.perf_counter()
 
     def complete_history(self) -> None:
-        self._state.complete_history()
+        self._state.history.complete()
 
     def end_epoch(self, epoch: int, logs: Mapping[str, Any]) -> None:
         """Saves if it is time to.
@@ -139,7 +140,7 @@ class Attempt:
         Raises:
             SystemExit: If the next epoch would not end within the time limit.
         """
-        self._state.note_epoch(epoch, logs)
+        self._state.history.add(epoch, logs)
         self._epoch_seconds.append(time.perf_counter() - self._epoch_began)
         done, saver = epoch + 1, self._saver
         is_last = done >= self._epochs or bool(self._model.stop_training)
@@ -183,10 +184,10 @@ class Attempt:
     def _pause(self, epoch: int) -> None:
         self._say(
             f"the next epoch would not end within the time limit. Epoch {epoch} of {self._epochs} "
-            f"is saved; start the job again to go on (exit status {EXIT_STATUS})."
+            f"is saved; start the job again to go on (exit status {PAUSED_STATUS})."
         )
         self.close()
-        raise SystemExit(EXIT_STATUS)
+        raise SystemExit(PAUSED_STATUS)
 
     def _close(self) -> None:
         """Gives a write in progress a moment, and releases the directory."""

@@ -9,8 +9,6 @@ import psutil
 
 from ..core.intervals import parse_duration
 
-#: `EX_TEMPFAIL` of sysexits.h: try again later.
-EXIT_STATUS = 75
 # Enough epochs to include one with a validation, at any usual `validation_freq`.
 _RECENT_EPOCHS = 20
 _EPOCH_MARGIN = 1.2

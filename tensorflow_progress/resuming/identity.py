@@ -79,7 +79,9 @@ def difference(saved: Sequence[Part], given: Sequence[Part]) -> str | None:
 def variable_difference(saved: Sequence[np.ndarray], variables: Sequence[Any]) -> str | None:
     for old, new in zip(saved, variables, strict=False):
         dtype = getattr(new.dtype, "name", new.dtype)
-        if (old.shape, old.dtype.name) != (tuple(new.shape), dtype):
+        # Backends differ in the integer types of their counters and seeds.
+        same_type = old.dtype.name == dtype or (old.dtype.kind in "iu" and "int" in dtype)
+        if old.shape != tuple(new.shape) or not same_type:
             return (
                 f"it has {old.dtype.name} values of shape {old.shape} for the variable "
                 f"{getattr(new, 'path', new.name)}, which is {dtype} of shape {tuple(new.shape)}"

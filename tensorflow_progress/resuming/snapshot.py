@@ -1,6 +1,6 @@
 """The state of a `fit` at the end of an epoch: what a checkpoint holds, and how it is put back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
@@ -14,6 +14,7 @@ from ..framework.keras_package import BACKEND, keras
 from ..saving import state, values
 from . import best_files, identity
 from .data_order import DataOrder
+from .history import RunHistory
 
 Record = dict[str, Any]
 
@@ -31,21 +32,10 @@ class FitState:
             "model": identity.describe_model(model, directory),
             "callback_list": identity.describe_callbacks(callbacks),
         }
-        self._history = next(c for c in fit.callbacks if isinstance(c, keras.callbacks.History))
+        self.history = RunHistory(fit.callbacks)
         self._copies: list[np.ndarray] = []
-        self._earlier_epochs: list[int] = []
-        self._epochs: list[Record] = []  # Encoded as each ends, so that a save need not.
         undo.callback(setattr, self, "_copies", [])
         best_files.guard(model, callbacks, undo)
-
-    def note_epoch(self, epoch: int, logs: Mapping[str, Any]) -> None:
-        encoded = {}
-        for name, value in logs.items():
-            try:
-                encoded[str(name)] = values.encode_state(value, None)
-            except ValueError:
-                encoded[str(name)] = str(value)
-        self._epochs.append({"epoch": epoch, "logs": encoded})
 
     def copy(self, epoch: int, epochs: int) -> tuple[Record, list[np.ndarray]]:
         """A checkpoint's record and arrays. The arrays are valid until the next call."""
@@ -60,7 +50,7 @@ class FitState:
             "optimized": variables.optimized_variables(model),
             "callbacks": self._callback_states(arrays),
             "data": self._data.encoded_state(arrays),
-            "history": list(self._epochs),
+            "history": list(self.history.entries),
         }
         return record, arrays
 
@@ -78,7 +68,7 @@ class FitState:
         states = []
         for callback in self._callbacks:
             try:
-                is_history = callback is self._history
+                is_history = callback is self.history.callback
                 states.append({} if is_history else state.encoded_state(callback, arrays))
             except ValueError as error:
                 raise ValueError(f"{type(callback).__name__} cannot be saved: {error}.") from None
@@ -146,14 +136,5 @@ class FitState:
             if goes_on and isinstance(callback, keras.callbacks.EarlyStopping):
                 callback.stopped_epoch = 0
         best_files.adopt_scores(self._callbacks)
-        self._history.history = {}
-        for entry in saved["history"]:
-            self.note_epoch(entry["epoch"], entry["logs"])
-            self._earlier_epochs.append(entry["epoch"])
-            for name, value in entry["logs"].items():
-                self._history.history.setdefault(name, []).append(value)
+        self.history.restore(saved["history"])
         self._data.restore(saved["data"], with_generators)
-
-    def complete_history(self) -> None:
-        """`History` is the last callback, so its `on_train_begin` comes after `restore`."""
-        self._history.epoch[:0], self._earlier_epochs = self._earlier_epochs, []

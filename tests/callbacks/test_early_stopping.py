@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tensorflow_progress import TQDMProgressBar, TrainingReport
+from tensorflow_progress.callbacks.earlier_attempt import EarlierAttempt
 from tensorflow_progress.core.best import BestEpoch
 from tensorflow_progress.framework.keras_package import keras
 from tests.support.models import arrays, fit, hooks, tiny_model
@@ -93,7 +94,9 @@ def test_a_later_callback_sees_the_epoch_that_has_just_ended(keras_clock):
 
 def test_after_a_resume_the_report_has_the_runs_best_or_says_since_when(keras_clock, capsys):
     report = TrainingReport()
-    report.earlier_best = BestEpoch("val_loss", 2.0, 3)
+    report.load_state_dict(
+        EarlierAttempt(48, 40, 10, None, BestEpoch("val_loss", 2.0, 3)).to_state()
+    )
     for expected in ("4 (val_loss: 2.0000)  ", "49 (val_loss: 2.5000) (since 49)"):
         train([scripted(keras_clock), report], initial_epoch=48)
         assert f"best epoch        {expected}" in capsys.readouterr().out

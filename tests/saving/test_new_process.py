@@ -67,7 +67,8 @@ def test_every_argument_comes_through_json_after_one_import(run):
 def test_the_bar_starts_at_three_of_six(run):
     assert run.starts == [3, 4, 5]
     assert "0/6" not in run.bar
-    assert run.bar.index("3/6") < run.bar.index("6/6")
+    assert run.bar.index("Epoch 4/6") < run.bar.index("6/6")
+    assert "Best epoch" in run.bar and "since" not in run.bar
 
 
 def test_training_goes_on_as_if_unbroken(run):

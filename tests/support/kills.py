@@ -73,19 +73,24 @@ def script(folder, kind, moment, count, pipe):
     zipfile.ZipFile.writestr = write_then_report
     job.keras.layers.Dense.save_own_variables = save_layer
     result = job.train(folder, kind, [*job.displays(folder), hooks(on_epoch_end=after_the_others)])
-    return result
+    return result | logged(folder)
 
 
 def logged(folder):
     """The event log's curves by epoch and by step, and what `status` makes of it."""
-    runs = read_scalars(f"{folder}/events", ["epoch_*", "evaluation_*"])
+    runs = read_scalars(f"{folder}/events")
     curves = {
-        f"{run} {tag}": [series.steps.tolist(), series.values.tolist()]
+        f"{run} {tag}": sorted(
+            dict(zip(one.steps.tolist(), one.values.tolist(), strict=True)).items()
+        )
         for run in runs
-        for tag, series in runs[run].items()
+        for tag, one in runs[run].items()
+        if tag.startswith(("epoch_", "evaluation_"))
     }
+    assert "validation epoch_loss" in curves
     [summary] = summarize(f"{folder}/events")
-    return {"curves": curves, "status": [summary.state, summary.completed_epochs, summary.step]}
+    status = [summary.state, summary.completed_epochs, summary.step]
+    return {"curves": curves, "status": status, "table": [dict(e.metrics) for e in summary.epochs]}
 
 
 def main(root, kills, seed=0):

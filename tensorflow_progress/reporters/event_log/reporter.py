@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +13,13 @@ from ...events import run_record
 from ...events.run_record import TRAIN_FOLDER, VALIDATION_FOLDER
 from ...events.writer.event_writer import EventWriter
 from ..protocol import BuiltinReporter
+from .lost_epochs import SavedEpoch, logged_run, lost_epochs
 from .step_points import Rates, StepPoints, scalars
 
 DEFAULT_EVERY = "1s"
 _HEARTBEAT_SECONDS = 5
 _QUICK_EPOCH_SECONDS = 0.5
+_ENDED = ("finished", "stopped")
 
 
 @dataclass
@@ -27,10 +29,12 @@ class LoggedEpochs:
     Attributes:
         offset: What the log adds to the epochs of the latest call.
         completed: The epochs in the log.
+        saved: For the next call, if it resumes from a checkpoint, the epochs of that.
     """
 
     offset: int = 0
     completed: int = 0
+    saved: Sequence[SavedEpoch] = ()
 
 
 def absolute(log_dir: str | os.PathLike[str]) -> str:
@@ -79,6 +83,9 @@ class EventReporter(BuiltinReporter):
         plan, epochs = progress.plan, self._epochs
         if not plan.initial_epoch:
             epochs.offset = epochs.completed
+        lost = self._resume(progress)
+        if not self._trains:
+            return
         record = run_record.RunStart(
             None if plan.epochs is None else epochs.offset + plan.epochs,
             plan.steps,
@@ -87,7 +94,40 @@ class EventReporter(BuiltinReporter):
             2 * _HEARTBEAT_SECONDS + self._first.longest_delay,
         )
         self._write_text(run_record.RUN_TAG, run_record.encode(record), progress)
+        for epoch in lost:
+            self._write_lost(epoch)
         self.update(progress)
+
+    def _resume(self, progress: Progress) -> list[SavedEpoch]:
+        """Goes on from the saved epochs, if there are any, and returns those that the log lacks."""
+        epochs = self._epochs
+        saved, epochs.saved = epochs.saved, ()
+        if not saved:
+            return []
+        epochs.completed = saved[-1].index_in_log + 1
+        epochs.offset = epochs.completed - progress.plan.initial_epoch
+        run = logged_run(self._log_dir)
+        lost = lost_epochs(saved, run)
+        if run and progress.epoch is None:  # Nothing is left to train.
+            has_gone_on = (run.completed_epochs or 0) > epochs.completed
+            # A new attempt would replace a later `fit`'s epochs, or move the time of the end.
+            self._trains = not (has_gone_on or (run.outcome in _ENDED and not lost))
+        return lost
+
+    def _write_lost(self, epoch: SavedEpoch) -> None:
+        at = Progress(wall_time=epoch.wall_time)
+        training, validation = split_validation(epoch.metrics)
+        self._write_evaluation(validation, epoch.global_step, at)
+        self._write_results(training, validation, epoch.index_in_log, at)
+        if training:
+            seconds = {run_record.EPOCH_SECONDS_TAG: epoch.seconds}
+            self._write(TRAIN_FOLDER, seconds, epoch.index_in_log, at)
+
+    def _write_results(
+        self, training: Mapping[str, Any], validation: Mapping[str, Any], epoch: int, at: Progress
+    ) -> None:
+        for folder, metrics in ((VALIDATION_FOLDER, validation), (TRAIN_FOLDER, training)):
+            self._write(folder, {f"epoch_{n}": v for n, v in metrics.items()}, epoch, at)
 
     def record(self, steps: Steps, step_offset: int, time_offset: float) -> None:
         if self._trains:
@@ -141,10 +181,7 @@ class EventReporter(BuiltinReporter):
         if progress.directions != self._directions:
             self._directions = progress.directions
             self._write_text(run_record.DIRECTIONS_TAG, json.dumps(self._directions), progress)
-        self._write(
-            VALIDATION_FOLDER, {f"epoch_{n}": v for n, v in validation.items()}, epoch, progress
-        )
-        self._write(TRAIN_FOLDER, {f"epoch_{n}": v for n, v in training.items()}, epoch, progress)
+        self._write_results(training, validation, epoch, progress)
         if not before:
             seconds = {run_record.EPOCH_SECONDS_TAG: progress.epoch_elapsed}
             self._write(TRAIN_FOLDER, seconds, epoch, progress)
