@@ -3,7 +3,8 @@
 usage: early_stopping.py [FOLDER]
 
 Recorded fits are replayed, with Keras's own callback, and read at 200 even moments between the
-first step and the end. A moment with no estimate counts as a miss.
+first step and the end. A moment with no estimate counts as a miss. The fits named `-again` were
+recorded a second time, and played no part in the choice of the margin.
 """
 
 import gzip

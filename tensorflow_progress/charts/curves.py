@@ -12,6 +12,7 @@ WIDTH, HEIGHT = 320, 170
 _LEFT, _RIGHT, _TOP, _BOTTOM = 46, 308, 8, 148  # The edges of the plot, in pixels.
 _BUCKETS = 32  # A longer curve keeps the lowest and the highest point of each.
 _LOG_RATIO = 100  # A positive curve that spans more than this gets a logarithmic axis.
+_HUGE = 1e100  # Larger values are left out, and those below its inverse drawn as 0.
 
 _Floats = np.ndarray[Any, np.dtype[np.float64]]
 
@@ -40,13 +41,16 @@ class _Axis:
         share = (self._scaled(np.asarray(values, float)) - self._low) / (self._high - self._low)
         return np.rint(self._first + share * (self._last - self._first)).astype(int)
 
-    def ticks(self, whole: bool) -> list[float]:
-        """Two to five round values."""
+    def ticks(self, whole: bool, widen: bool = False) -> list[float]:
+        """A few round values within the range, which `widen` makes begin and end at one."""
         rough = max((self._high - self._low) / 4.5, 1.0 if whole or self._log else 0.0)
         power = 10.0 ** math.floor(math.log10(rough))
         step = next(size * power for size in (1, 2, 5, 10) if size * power >= rough)
-        multiples = range(math.ceil(self._low / step), math.floor(self._high / step) + 1)
-        return [10 ** (one * step) if self._log else one * step for one in multiples]
+        first, last = math.ceil(self._low / step), math.floor(self._high / step)
+        if widen:
+            first, last = math.floor(self._low / step), math.ceil(self._high / step)
+            self._low, self._high = first * step, last * step
+        return [10 ** (n * step) if self._log else n * step for n in range(first, last + 1)]
 
 
 def svg(traces: Sequence[Trace], best: tuple[float, float] | None, unit: str) -> str | None:
@@ -57,8 +61,8 @@ def svg(traces: Sequence[Trace], best: tuple[float, float] | None, unit: str) ->
     lines = []
     for trace, colour in zip(traces, COLOURS, strict=False):
         x, y = np.asarray(trace.x, float), np.asarray(trace.y, float)
-        if (drawable := (abs(y) < 1e300) & np.isfinite(x)).any():
-            lines.append((x[drawable], y[drawable], colour))
+        if (drawable := (abs(y) < _HUGE) & np.isfinite(x)).any():
+            lines.append((x[drawable], np.where(abs(y) < 1 / _HUGE, 0, y)[drawable], colour))
     if not lines:
         return None
     every_y = np.concatenate([y for _, y, _ in lines])
@@ -67,7 +71,7 @@ def svg(traces: Sequence[Trace], best: tuple[float, float] | None, unit: str) ->
 
     grid = shapes = ""
     labels = f"<text x='{_LEFT - 12}' y='{HEIGHT - 4}'>{unit}</text>"
-    for tick in up.ticks(whole=False):
+    for tick in up.ticks(whole=False, widen=True):
         grid += f"M{_LEFT} {up.pixels(tick)}H{_RIGHT}"
         labels += f"<text x='{_LEFT - 5}' y='{up.pixels(tick) + 4}'>{_brief(tick)}</text>"
     for tick in across.ticks(whole=True):
@@ -77,7 +81,7 @@ def svg(traces: Sequence[Trace], best: tuple[float, float] | None, unit: str) ->
     for x, y, colour in lines:
         kept = _thinned(y)
         shapes += _path(across.pixels(x[kept]), up.pixels(y[kept]), colour)
-    if best and abs(best[1]) < 1e300:
+    if best and abs(best[1]) < _HUGE:
         centre = f"cx='{across.pixels(best[0])}' cy='{up.pixels(best[1])}'"
         shapes += f"<circle {centre} r='5' stroke='{BEST_COLOUR}'/>"
     return (

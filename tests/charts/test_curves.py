@@ -38,7 +38,7 @@ def test_a_loss_that_falls_by_decades_gets_a_logarithmic_axis():
 @settings(max_examples=300, derandomize=True, deadline=None)
 @given(st.lists(st.floats(), min_size=1, max_size=80))
 def test_any_values_stay_inside_the_picture(values):
-    if not any(abs(value) < 1e300 for value in values if not math.isnan(value)):
+    if not any(abs(value) < 1e100 for value in values if not math.isnan(value)):
         assert svg([Trace("loss", range(len(values)), values)], None, "epoch") is None
         return
     root, _, points = drawn(values)

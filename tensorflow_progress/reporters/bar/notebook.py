@@ -18,7 +18,7 @@ from .results import ResultLayout, epoch_row
 from .style import BarStyle
 from .table import whole_table
 
-_WIDTH = 105
+_WIDTH = 92
 _BAR_SECONDS = 0.25
 _EPOCH_SECONDS, _STEP_SECONDS = 1.0, 5.0  # The least time between two drawings of the curves.
 _RECENT_ROWS = 5  # So many stay in view when the earlier ones are folded away.
