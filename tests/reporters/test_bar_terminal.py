@@ -213,6 +213,18 @@ def test_a_shell_escape_in_a_notebook_gets_one_live_line_and_no_escape_codes(clo
     assert terminal.lines[2] == "note" and "ETA" not in terminal.text
 
 
+def test_lines_from_c_code_stay_whole_during_the_first_step(clock):
+    logged = ["I0000 service.cc:148] XLA service initialized", "Devices:", "GPU 0", "compiled"]
+    with Terminal() as terminal, Monitor(1, 1, clock=clock) as monitor:
+        for _ in monitor.epochs():
+            for _ in monitor.iterate(range(1)):
+                assert "starting" in terminal.text
+                print()
+                os.write(sys.stderr.fileno(), "".join(f"{line}\n" for line in logged).encode())
+                monitor.step(loss=1.0)
+    assert terminal.lines[:4] == logged
+
+
 def test_the_streams_are_left_as_they_were(clock):
     with Terminal():
         before = dict(vars(sys.stdout)), dict(vars(sys.stderr))

@@ -49,7 +49,7 @@ class TerminalView:
         self._pid = os.getpid()
         self._open = True
         self._frame = self._last_print = ""
-        self._erased = self._pinned = self.interrupted = False
+        self._erased = self._pinned = self._at_cursor = self.interrupted = False
         self._spawned_at = -_SPAWN_SECONDS
         self._redraws_left = 0
         with contextlib.suppress(Exception):
@@ -82,7 +82,14 @@ class TerminalView:
             fresh_row = " " * (width + 1) + "\r" + _ERASE_LINE
             self._send(_ERASE_BELOW + fresh_row + text + self._frame)
 
-    def show(self, lines: list[BarLine]) -> None:
+    def show(self, lines: list[BarLine], brief: str | None = None) -> None:
+        """Replaces the live lines.
+
+        Args:
+            lines: The new ones.
+            brief: A few words to show in their place, while C code is likely to log. They stand
+                at the cursor, where its first line covers them whole.
+        """
         width, spawned_at = self.width, self._spawned_at
         rows = [f"\r\n{trim(self._render(line, width), width)}{_ERASE_LINE}" for line in lines]
         last_scrolling = self._size().lines - len(rows)
@@ -95,6 +102,10 @@ class TerminalView:
         if pinned:
             before = _SCROLL_ALL_ROWS + _ERASE_BELOW + before + "\x1b[999B" + _UP * len(rows)
             body += f"\x1b[1;{last_scrolling}r"
+        elif brief:
+            before = _SAVE_CURSOR
+            body = _WRAP_OFF + self._render(BarLine(brief), width) + _ERASE_REST + _WRAP_ON
+        self._at_cursor = bool(brief) and not pinned
         frame = before + body + _RESTORE_CURSOR
         self._redraws_left = 0 if pinned else _REDRAWS_BY_PRINTS
         if frame == self._frame and not self._erased:
@@ -145,7 +156,8 @@ class TerminalView:
         if self._pinned:
             return write(text)
         # Erasing before a lone newline would wipe the line of `print("done\r")`.
-        erasing = "\n" + _ERASE_REST if text == "\n" else _ERASE_BELOW + text
+        lone = text == "\n" and not self._at_cursor
+        erasing = "\n" + _ERASE_REST if lone else _ERASE_BELOW + text
         if self._redraws_left > 0 and text[-1] == "\n" and os.getpid() == self._pid:
             self._redraws_left -= 1
             frame = self._frame

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import TextIO
 
+from ...core.formatting import format_duration
 from ...core.intervals import Interval
 from ...core.progress import Progress
 from ...runtime.streams import write_text
@@ -67,8 +68,13 @@ class LiveBar(BuiltinReporter):
 
     def update(self, progress: Progress) -> None:
         layout = BarLayout(self._style, self._view.width)
-        one_line = isinstance(self._view, ConsoleView)
-        self._view.show(layout.one_line(progress) if one_line else layout.live(progress))
+        if isinstance(view := self._view, ConsoleView):
+            view.show(layout.one_line(progress))
+            return
+        brief = None
+        if progress.phase == "compiling":  # TensorFlow logs from C++ during the first step.
+            brief = f"{layout.label(progress)} starting, {format_duration(progress.epoch_elapsed)}"
+        view.show(layout.live(progress), brief)
 
     def end_validation(self, progress: Progress) -> None:
         if self._style.keeps_epochs and (lines := self._results.validation(progress)):
