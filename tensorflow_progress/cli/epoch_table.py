@@ -9,6 +9,7 @@ import numpy as np
 
 from ..core.formatting import format_duration, format_rate, format_value
 from ..core.listing import listed
+from ..core.time_left import format_range
 from ..runs import RunSummary
 from ..runs.points import joined, one_per_step
 from .grid import Cell, headings, line, note, span, widths
@@ -58,7 +59,7 @@ def _heading(run: RunSummary) -> str:
     elif run.seconds_per_step:
         facts.append(format_rate(1 / run.seconds_per_step))
     if run.eta_seconds:
-        facts.append(f"{format_duration(run.eta_seconds)} left")
+        facts.append(f"{format_range(run.soonest_eta_seconds, run.eta_seconds)} left")
     if run.start_time is not None:
         facts.append(f"began {datetime.fromtimestamp(run.start_time):%Y-%m-%d %H:%M}")
     if run.started_over:

@@ -11,6 +11,7 @@ from typing import Any
 from ..core.formatting import format_clock, format_duration, format_share, format_value
 from ..core.listing import listed
 from ..core.metric_names import parse_name
+from ..core.time_left import format_range
 from ..core.values import strict
 from ..runs import RunSummary
 from ..runs.follower import prefixed
@@ -147,7 +148,7 @@ def _run_row(run: RunSummary, now: float) -> list[Cell]:
         Cell(progress_text(run)),
         Cell("" if run.fraction is None else format_share(run.fraction)),
         Cell(format_duration(elapsed)),
-        Cell("-" if ended else format_duration(run.eta_seconds)),
+        Cell("-" if ended else format_range(run.soonest_eta_seconds, run.eta_seconds)),
         ends,
     ]
 

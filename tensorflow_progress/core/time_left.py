@@ -10,6 +10,7 @@ def format_time_left(progress: Progress) -> str:
 
 
 def format_range(soonest: float | None, latest: float | None) -> str:
+    """Two lengths of time, or one if the first is unknown or reads the same."""
     whole = format_duration(latest)
     if soonest is None or latest is None or format_duration(soonest) == whole:
         return whole

@@ -10,7 +10,7 @@ from typing import Any
 from ..core.listing import listed
 from ..events.reader.tree_reader import OnProgress
 from ..runtime.storage import PathOrUrl
-from .run_summary import RunSummary
+from .run_summary import RunSummaries, RunSummary
 from .source import LogSource
 from .summarizer import Summarizer
 
@@ -142,7 +142,8 @@ def summarize(
         storage_options: Arguments for the fsspec file system of a URL.
 
     Returns:
-        The runs by name. Empty if the logs hold no scalars.
+        The runs by name. Empty if the logs hold no scalars. A notebook displays the list, or one
+        run, as a table with curves.
 
     Raises:
         FileNotFoundError: If a path is missing or has no log.
@@ -158,4 +159,4 @@ def summarize(
     runs = follower.summaries(time.time() if now is None else now)
     for message in unused_totals(runs, epochs, steps):
         warnings.warn(message, stacklevel=2)
-    return runs
+    return RunSummaries(runs)

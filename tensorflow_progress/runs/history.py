@@ -56,6 +56,7 @@ class History:
         steps_done: `step`, or one more where the log counts from 0.
         steps_unlogged: How many more steps may have been done since the last that was logged.
         eta: The time left that the run itself logged, as of `last_time`.
+        soonest_eta: The same until its soonest early stop, if it can have one.
         says_how_it_ends: Whether the run is known to write an `outcome`.
         attempts: Its restarts, and those of earlier runs in its folder.
         earlier: Reads those earlier runs, oldest first.
@@ -83,6 +84,7 @@ class History:
     total_epochs: int | None = None
     total_steps: int | None = None
     eta: float | None = None
+    soonest_eta: float | None = None
     outcome: Outcome | None = None
     says_how_it_ends: bool = False
     has_dates: bool = True

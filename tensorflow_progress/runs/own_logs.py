@@ -94,7 +94,11 @@ def own_history(log: RunLog, complain: Callable[[str], object]) -> History | Non
     if rate := last.last(run_record.RATE_TAG):
         history.seconds_per_step = 1 / rate
     if len((etas := last.points(run_record.ETA_TAG)).values):
-        history.eta = float(etas.values[-1] - max(last.last_time - etas.times[-1], 0))
+        age = max(last.last_time - etas.times[-1], 0)
+        history.eta = float(etas.values[-1] - age)
+        soonest = last.points(run_record.SOONEST_ETA_TAG)
+        if len(soonest.values) and soonest.times[-1] == etas.times[-1]:
+            history.soonest_eta = float(soonest.values[-1] - age)
 
     has_epochs = last.plan.epochs is not None or any(
         tag == run_record.EPOCHS_TAG or EPOCH_TAG.fullmatch(tag) for tag in last.file.series

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from ..core.progress import Outcome
 from .history import History
 from .metrics import BestPoint, Epoch, Metrics
+from .summary_html import runs_html
 from .work import Work
 
 State = Literal["running", "finished", "stopped early", "stalled", "unknown"]
@@ -28,6 +29,7 @@ class RunSummary:
         fraction: How much of the planned work is done, from 0 to 1.
         elapsed_seconds: Training time, without downtime or work that a restart did again.
         eta_seconds: The time left. For a stalled run, what is left once it resumes.
+        soonest_eta_seconds: The least time left, if `EarlyStopping` may end it before its plan.
         finish_time: Only of a run that is running or has ended.
         latest: The last value of each metric, the most telling metrics first.
         best: The best value of each metric that is known to be better when higher, or when lower.
@@ -57,6 +59,7 @@ class RunSummary:
     seconds_per_epoch: float | None
     seconds_per_step: float | None
     eta_seconds: float | None
+    soonest_eta_seconds: float | None
     finish_time: float | None
     latest: Mapping[str, float]
     best: Mapping[str, BestPoint]
@@ -69,6 +72,16 @@ class RunSummary:
     def epochs(self) -> tuple[Epoch, ...]:
         """A row for each epoch that the log shows; the last may be in progress."""
         return self.metrics.epochs
+
+    def _repr_html_(self) -> str:
+        return runs_html([self])
+
+
+class RunSummaries(list[RunSummary]):
+    """A list that a notebook displays as a table with curves."""
+
+    def _repr_html_(self) -> str:
+        return runs_html(self)
 
 
 def assess(
@@ -103,6 +116,9 @@ def assess(
             silence = min(silence, work.seconds_each)  # A finished epoch would have been logged.
         eta = max(eta - silence, min(eta, _LEAST_SECONDS))
         finish = now + eta
+    soonest = None
+    if eta and history.soonest_eta is not None:
+        soonest = min(max(history.soonest_eta - (silence if alive else 0.0), 0.0), eta)
     return RunSummary(
         run=run,
         state=state,
@@ -118,6 +134,7 @@ def assess(
         seconds_per_epoch=history.seconds_per_epoch,
         seconds_per_step=history.seconds_per_step,
         eta_seconds=eta,
+        soonest_eta_seconds=soonest,
         finish_time=finish,
         latest=metrics.latest,
         best=metrics.best,
