@@ -21,6 +21,7 @@ py_library(
 
 # The tests that need no framework, and one that needs Keras.
 TESTS = {
+    "alerts": ["alerts/test_*.py"],
     "cli": ["cli/test_*.py"],
     "core": [
         "charts/test_*.py",

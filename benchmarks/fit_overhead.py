@@ -33,9 +33,9 @@ KERASES = {
 }
 OTHER_PYTHON = Path(__file__).parents[1] / ".venv-jax/bin/python"  # From `.ci/environment jax`.
 
-BAR, THREE = "the bar", "all three, every step logged"
+BAR, ALL = "the bar", "all four, every step logged"
 KERAS_BAR, KERAS_WRITER = "Keras's bar", "Keras's TensorBoard"
-PEERS = {BAR: KERAS_BAR, THREE: KERAS_WRITER}
+PEERS = {BAR: KERAS_BAR, ALL: KERAS_WRITER}
 
 
 class Shape(NamedTuple):
@@ -44,7 +44,7 @@ class Shape(NamedTuple):
     name: str
     seconds: float
     rounds: int
-    cases: tuple[str, ...] = (THREE,)
+    cases: tuple[str, ...] = (ALL,)
     step_seconds: float | None = None
     at_most: float | None = None
     at_least: float | None = None
@@ -53,13 +53,13 @@ class Shape(NamedTuple):
 
 SHAPES = [
     Shape("5 ms steps", 3, 20, step_seconds=0.005, at_most=1),
-    Shape("tiny steps", 1, 15, (BAR, THREE), at_least=10),
+    Shape("tiny steps", 1, 15, (BAR, ALL), at_least=10),
 ]
 SHORT_EPOCHS = Shape("tiny steps, validated epochs of 50 ms", 1, 10, epochs=20)
 
 
 def timed_fits(shape: Shape, folder: str) -> dict[str, Callable[[], float]]:
-    from tensorflow_progress import EventSummaryWriter, TQDMProgressBar, TrainingReport
+    from tensorflow_progress import Alerts, EventSummaryWriter, TQDMProgressBar, TrainingReport
     from tensorflow_progress.framework.keras_package import BACKEND, KERAS_3, keras
 
     width = batch = WIDTH if shape.step_seconds else 8
@@ -99,8 +99,9 @@ def timed_fits(shape: Shape, folder: str) -> dict[str, Callable[[], float]]:
     fits = {
         "silent": lambda: fit(steps, []),
         BAR: lambda: fit(steps, [TQDMProgressBar()]),
-        THREE: lambda: fit(
-            steps, [TQDMProgressBar(), TrainingReport(), EventSummaryWriter(folder, every=1)]
+        ALL: lambda: fit(
+            steps,
+            [TQDMProgressBar(), TrainingReport(), EventSummaryWriter(folder, every=1), Alerts(len)],
         ),
         KERAS_BAR: lambda: fit(steps, [], verbose=1),
     }
@@ -133,7 +134,7 @@ def measure(keras: str, shape: Shape) -> Iterator[Row]:
             "%",
             peer := PEERS.get(case, ""),
             np.median(added[peer]) if peer in added else None,
-            at_least=shape.at_least if case == THREE and peer in added else None,
+            at_least=shape.at_least if case == ALL and peer in added else None,
             at_most=shape.at_most,
             error=np.median(resampled, axis=1).std(),
         )

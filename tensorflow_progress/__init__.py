@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .calibration.calibrate import (
         calibrate_steps_per_execution as calibrate_steps_per_execution,
     )
+    from .callbacks.alerts import Alerts as Alerts
     from .callbacks.bar import TQDMProgressBar as TQDMProgressBar
     from .callbacks.event_summary import EventSummaryWriter as EventSummaryWriter
     from .callbacks.report import TrainingReport as TrainingReport
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from .tpu.sizing import LoopSizer as LoopSizer
 
 _MODULES = {
+    "Alerts": "callbacks.alerts",
     "EventSummaryWriter": "callbacks.event_summary",
     "EventWriter": "events.writer.event_writer",
     "IterationsPerLoopCounter": "tpu.iterations",

@@ -20,7 +20,7 @@ from .core.values import batch_size, frozen_metrics, plain
 from .engine.engine import Engine
 from .reporters.event_log import DEFAULT_EVERY
 from .reporters.protocol import Reporter
-from .reporters.settings import DisplaySettings
+from .reporters.settings import AlertTargets, DisplaySettings, alert_settings
 from .runtime.distributed import current_role
 
 _T = TypeVar("_T")
@@ -39,11 +39,14 @@ class Monitor:
         validate_every: The steps between validations, for `validation_due` and the time left.
             Without it, the period is learned.
         bar: Whether to show the progress bar.
-        desc: A name for the run on the bar, such as "fold 3".
+        desc: A name for the run on the bar and in alerts, such as "fold 3".
         report: How often to log a report: a number of steps, or a time such as "30s".
         log_dir: Where to write event files.
         log_every: How often a step's metrics go into the event files.
         logger: As in `TrainingReport`, like `metrics`, `time_limit` and `json_lines`.
+        alerts: Where to send what `Alerts` sends: a URL, a function, a list of them, or `True`
+            for those in the environment.
+        alert_every: A time such as "1h", at which alerts give the progress too.
         reporters: Displays of your own, as instances of `Reporter`.
         sync: Waits for the device; called before and after each timed block.
         clock: Gives the time in seconds, for tests. No thread is started then.
@@ -77,6 +80,8 @@ class Monitor:
         metrics: Sequence[str] | None = None,
         time_limit: float | str | None = None,
         json_lines: bool = False,
+        alerts: AlertTargets = None,
+        alert_every: str | None = None,
         reporters: Sequence[Reporter] = (),
         sync: Callable[[], object] | None = None,
         clock: Callable[[], float] | None = None,
@@ -110,6 +115,7 @@ class Monitor:
             json_lines,
             tuple(reporters),
             desc,
+            alert_settings(alerts, desc, alert_every, time_limit),
         )
         self._sync = sync
         self._clock = clock

@@ -35,6 +35,9 @@ _PIPE_WIDTH = 120
 _Command = Callable[..., Any]
 
 _logdir = click.argument("logdir", nargs=-1, required=True)
+_check = click.option(
+    "--check", is_flag=True, help="Exit with 3 if a run failed, hung, stalled or went NaN."
+)
 _clock = click.make_pass_decorator(Clock, ensure=True)
 
 
@@ -62,7 +65,9 @@ def _examples(*lines: str) -> str:
     return "\b\nExamples:\n" + "\n".join(f"  tensorflow-progress {line}" for line in lines)
 
 
-def _seconds(context: click.Context, option: click.Parameter, text: str) -> float:
+def _seconds(context: click.Context, option: click.Parameter, text: str | None) -> float:
+    if text is None:
+        return 0
     try:
         number = re.fullmatch(r"[\d.]+", text)
         is_zero = re.fullmatch(r"0+[smh]?", text)
@@ -136,9 +141,11 @@ def _read(
 @_patterns("run")
 @_patterns("metric")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list, one object a run.")
+@_check
 @_clock
-def status(clock: Clock, /, as_json: bool, **options: Any) -> None:
+def status(clock: Clock, /, as_json: bool, check: bool, **options: Any) -> None:
     """Show where each run stands, and when it will end."""
+    from .check import exit_on_trouble
     from .status import labelled, status_lines, status_object
 
     runs = _read(clock, **options)
@@ -148,6 +155,8 @@ def status(clock: Clock, /, as_json: bool, **options: Any) -> None:
     elif runs:
         runs = labelled(runs, options["logdir"])
         show(status_lines(runs, clock.now(), screen_width(), options["metrics"]))
+    if check:
+        exit_on_trouble(runs)
 
 
 @main.command(
@@ -184,12 +193,32 @@ def status(clock: Clock, /, as_json: bool, **options: Any) -> None:
 )
 @click.option("--wait", is_flag=True, help="Wait for LOGDIR if it does not exist yet.")
 @click.option("--forever", is_flag=True, help="Go on when all runs have ended, for new ones.")
+@click.option(
+    "--notify",
+    multiple=True,
+    is_flag=False,
+    flag_value="",
+    metavar="[URL]",
+    help="Send alerts to this Apprise URL; with none, to those in TENSORFLOW_PROGRESS_ALERTS.",
+)
+@click.option("--notify-every", metavar="TIME", callback=_seconds, help="Send the progress too.")
+@click.option(
+    "--time-limit", metavar="TIME", callback=_seconds, help="Alert if a run will take longer."
+)
+@_check
 @_clock
-def watch(clock: Clock, /, **options: Any) -> None:
+def watch(clock: Clock, /, notify: tuple[str, ...], check: bool, **options: Any) -> None:
     """Show the status live, until every run has ended."""
+    from .check import exit_on_trouble
+    from .notify import Notifier
     from .watch import follow
 
-    follow(clock, **options)
+    times = options.pop("notify_every"), options.pop("time_limit")
+    if any(times) and not notify:
+        raise click.UsageError("--notify-every and --time-limit need --notify.")
+    runs = follow(clock, notifier=Notifier(notify, *times) if notify else None, **options)
+    if check:
+        exit_on_trouble(runs)
 
 
 @main.command(epilog=_examples("summary logs", "summary logs --run version_3 -m '*loss'"))

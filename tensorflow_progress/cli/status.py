@@ -8,7 +8,8 @@ from itertools import zip_longest
 from pathlib import PurePath
 from typing import Any
 
-from ..core.formatting import format_clock, format_duration, format_share, format_value
+from ..core.formatting import format_clock, format_duration, format_share, format_value, shortened
+from ..core.hangs import format_hang
 from ..core.listing import listed
 from ..core.metric_names import parse_name
 from ..core.time_left import format_range
@@ -16,6 +17,7 @@ from ..core.values import strict
 from ..runs import RunSummary
 from ..runs.follower import prefixed
 from ..runs.ranking import main_ranking_metric
+from ..runs.state_text import state_text as state_text
 from .grid import GAP, Cell, headings, line, note, span, widths
 from .program import chosen
 from .sparkline import trend
@@ -24,6 +26,7 @@ _COLOURS = {"running": "cyan", "finished": "green", "stopped early": "yellow", "
 _FEW_RUNS = 3
 _MIN_NAME = 14
 _DAY = 86400
+_MAX_CAUSES, _MAX_ERROR = 5, 300
 
 
 def labelled(runs: Sequence[RunSummary], logdirs: Sequence[str]) -> list[RunSummary]:
@@ -81,6 +84,10 @@ def status_lines(
 
 
 def _notes(runs: Sequence[RunSummary], left_out: Sequence[str]) -> Iterator[str]:
+    causes = [f"{run.run}: {cause}" for run in runs for cause in _causes(run)]
+    yield from causes[:_MAX_CAUSES]
+    if len(causes) > _MAX_CAUSES:
+        yield f"{len(causes) - _MAX_CAUSES:,} more errors and NaNs. Choose with --run."
     if left_out:
         yield f"Not shown: {listed(left_out, 3)}. Choose with --metric."
     if names := [run.run for run in runs if run.started_over]:
@@ -95,6 +102,13 @@ def _on_one_line(left: list[int], right: list[int], width: int) -> tuple[list[in
     sizes, first = left + right, len(left)
     _squeeze(sizes, width, dispensable=(first + 4, 3, first + 3, 6, 4, first + 1, 2))
     return (sizes[:first], sizes[first:]) if span(sizes) <= width else (left, right)
+
+
+def _causes(run: RunSummary) -> Iterator[str]:
+    if run.first_nan:
+        yield f"{run.first_nan}."
+    if run.error:
+        yield f"failed with {shortened(run.error, _MAX_ERROR)}"
 
 
 def _squeeze(sizes: list[int], width: int, dispensable: Sequence[int]) -> None:
@@ -112,12 +126,6 @@ def _main_metrics(run: RunSummary) -> list[str]:
     return [name for name in run.latest if distinct.get(parse_name(name)[:2]) == name]
 
 
-def state_text(run: RunSummary) -> str:
-    """The state, or for an early stop the cause; and whether a loss went NaN."""
-    state = run.outcome if run.outcome in ("interrupted", "terminated", "failed") else run.state
-    return f"{state}, NaN" if run.loss_went_nan else state
-
-
 def progress_text(run: RunSummary) -> str:
     """Such as `3/6 epochs`, `25 epochs` or `step 2,901`."""
     if run.step is not None and run.total_steps and not run.total_epochs:
@@ -132,10 +140,14 @@ def progress_text(run: RunSummary) -> str:
 def _run_row(run: RunSummary, now: float) -> list[Cell]:
     ended = run.state in ("finished", "stopped early")
     colour = "red" if run.loss_went_nan or run.outcome == "failed" else _COLOURS.get(run.state, "")
+    if run.outcome == "paused" and not run.loss_went_nan:
+        colour = "yellow"
     ends = Cell("?" if run.state == "running" else "")
     silence = 0.0 if run.last_time is None else max(now - run.last_time, 0)
     if run.finish_time is not None:
         ends = Cell(format_clock(run.finish_time, now), "dim" * ended)
+    elif run.hung_for:
+        ends = Cell(format_hang(run.hung_for), "red")
     elif run.state != "running" and run.last_time is not None:
         since = f"since {datetime.fromtimestamp(run.last_time):%Y-%m-%d}"
         ends = Cell(f"silent {format_duration(silence) if silence < 7 * _DAY else since}", "dim")
@@ -148,7 +160,9 @@ def _run_row(run: RunSummary, now: float) -> list[Cell]:
         Cell(progress_text(run)),
         Cell("" if run.fraction is None else format_share(run.fraction)),
         Cell(format_duration(elapsed)),
-        Cell("-" if ended else format_range(run.soonest_eta_seconds, run.eta_seconds)),
+        Cell(
+            "-" if ended or run.hung_for else format_range(run.soonest_eta_seconds, run.eta_seconds)
+        ),
         ends,
     ]
 
@@ -173,4 +187,5 @@ def status_object(run: RunSummary, patterns: Sequence[str] = ()) -> dict[str, An
     names = chosen(run.latest, patterns) if patterns else run.latest
     fields["latest"] = {name: run.latest[name] for name in names}
     fields["best"] = {name: run.best[name]._asdict() for name in names if name in run.best}
+    fields["first_nan"] = run.first_nan and run.first_nan._asdict()
     return dict(strict(fields))

@@ -5,6 +5,7 @@ import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, suppress
+from functools import partial
 
 from rich.console import Console
 from rich.live import Live
@@ -13,9 +14,11 @@ from rich.text import Text
 from ..core.formatting import format_clock, format_duration, printable
 from ..runs import RunSummary
 from ..runs.follower import RunFollower, unused_totals
+from ..runs.state_text import state_text
 from ..runs.sweep import Sweep, assess_sweep, without_retries
 from ..runtime.storage import locate
 from .grid import styled
+from .notify import Notifier
 from .program import Clock, chosen_runs, reading, say, screen_width, show
 from .status import labelled, status_lines
 
@@ -41,8 +44,9 @@ def follow(
     patience: float,
     wait: bool,
     forever: bool,
+    notifier: Notifier | None,
     total_runs: int | None,
-) -> None:
+) -> list[RunSummary]:
     """Shows the status until there are runs and each has ended, or been silent past `patience`.
 
     With `total_runs`, it waits for that many, unless nothing at all is written for `patience`.
@@ -80,8 +84,12 @@ def follow(
                 warned.add(message)
                 say(f"Warning: {message}")
             display(labelled(found, logdir), sweep, now, done)
+            if notifier:
+                notifier.tell(
+                    labelled(found, logdir), now, partial(_ended, now=now, patience=patience), done
+                )
             if done:
-                return
+                return labelled(found, logdir)
             clock.sleep(max(interval, min(_REST * (clock.now() - looked), _LONGEST_REST)))
             looked = clock.now()
             try:
@@ -100,6 +108,8 @@ def _give_up(found: int, total: int, silence: float) -> None:
 
 
 def _ended(run: RunSummary, now: float, patience: float) -> bool:
+    if run.hung_for:
+        return run.hung_for >= patience
     if run.state in ("stalled", "unknown"):
         return run.last_time is None or now - run.last_time >= patience
     return run.state != "running"
@@ -182,7 +192,7 @@ def _plain(metrics: Sequence[str], waiting: str) -> Iterator[_Display]:
     def display(runs: list[RunSummary], sweep: Sweep | None, now: float, last: bool) -> None:
         nonlocal states, heard, printed
         new_states = [
-            (run.run, run.state, run.loss_went_nan, run.fraction is None, run.eta_seconds is None)
+            (run.run, state_text(run), run.fraction is None, run.eta_seconds is None)
             for run in runs
         ]
         new_heard = [run.last_time for run in runs]

@@ -26,6 +26,12 @@ def printable(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def shortened(text: str, most: int) -> str:
+    """`text` on one line, cut in the middle: TensorFlow puts an error's cause at the end."""
+    text = " ".join(text.split())
+    return text if len(text) <= most else f"{text[: most // 2 - 3]} ... {text[2 - most // 2 :]}"
+
+
 def encodable(text: str, encoding: str = "utf-8") -> str:
     """`text` with what the encoding lacks spelled out: in UTF-8, a file name's surrogates."""
     return text.encode(encoding, "backslashreplace").decode(encoding)

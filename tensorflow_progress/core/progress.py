@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from .best import BestEpoch
+from .leaks import Leak
+from .machine_use import MachineUse
 from .patience import Patience
 
 Task = Literal["fit", "evaluate", "predict"]
@@ -146,6 +148,10 @@ class Progress:
         best: The best epoch so far, if some metric has a known direction.
         patience: How long `EarlyStopping` has waited for an improvement.
         soonest_eta: The least time left, if `EarlyStopping` can end the run before its plan.
+        hung_for: The time since the last step, if that is so long that the run counts as hung.
+            The times left are then unknown.
+        machine: The latest sample of CPU, memory and GPUs, beside a report, a log or alerts.
+        leak: Memory that grows, once it is clear that it will run out before the run ends.
 
     Example:
         >>> model.fit(x, y, epochs=2, callbacks=[bar := TQDMProgressBar()])
@@ -178,6 +184,9 @@ class Progress:
     best: BestEpoch | None = None
     patience: Patience | None = None
     soonest_eta: float | None = None
+    hung_for: float | None = None
+    machine: MachineUse | None = None
+    leak: Leak | None = None
 
     @property
     def epochs(self) -> int | None:

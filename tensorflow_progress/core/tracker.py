@@ -2,9 +2,11 @@
 
 import copy
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from .eta import Estimator, Position
+from .hangs import HangDetector
 from .patience import MARGIN
 from .progress import Outcome, Phase, Plan, Progress, TimeShares, Validation
 from .standings import Standings
@@ -25,6 +27,7 @@ class Tracker:
         self.metrics: Mapping[str, Any] = {}
         self.directions: Mapping[str, str] = {}
         self.standings = Standings()
+        self.hangs = HangDetector(now)
         self.validation: ValidationSet | None = None
         self.compiled = False
         self.stepped = False  # Whether a step of this epoch has ended.
@@ -51,7 +54,7 @@ class Tracker:
     def copy(self) -> "Tracker":
         """A tracker that can `take` steps and `finish` without changing this one."""
         other = copy.copy(self)
-        other._estimator = self._estimator.copy()
+        other._estimator, other.hangs = self._estimator.copy(), self.hangs.copy()
         if self.validation:
             other.validation = other._estimator.validations[self.validation.name]
         return other
@@ -74,6 +77,7 @@ class Tracker:
             closing = max(0.0, now - self._mark)
             self._estimator.add_closing(closing, self._epoch_validation)
             self._closing_seconds += closing
+        self.hangs.begin_epoch(now)
         self.step_offset, self.step = self.global_step, 0
         self._epoch = self._completed_epochs = epoch
         self._in_epoch, self.stepped, self._epoch_ended = True, False, None
@@ -90,6 +94,12 @@ class Tracker:
             self._advance(steps.times[0], numbers[0], numbers[0] - self.step)
         before = numbers[-2] if len(numbers) > 1 else self.step
         self._advance(steps.times[-1], numbers[-1], numbers[-1] - before)
+
+    def take_validation(self, steps: Steps) -> None:
+        """Applies at least one ended step of the validation in progress."""
+        if self.validation:
+            self.validation.take(steps)
+            self.hangs.end_validation_step(steps.times[-1])
 
     def _advance(self, now: float, step: int, execution_steps: int) -> None:
         steps, seconds = step - self.step, max(0.0, now - self._mark)
@@ -108,6 +118,17 @@ class Tracker:
         self.compiled = self.stepped = True
         if self.validation:  # Training ran on after validation was announced.
             self.validation.begun = max(self.validation.begun, self._mark)
+        else:
+            self.hangs.end_step(now, execution_steps, self._is_last_step())
+
+    def _is_last_step(self) -> bool | None:
+        """Whether the epoch's end or a validation is due. An unknown length leaves that open."""
+        every = self.plan.validate_every if self.plan.validation_unit == "steps" else None
+        if isinstance(every, int) and self.global_step % every == 0:
+            return True
+        if self._total:
+            return self.step >= self._total
+        return None if self._epoch is not None else False
 
     def correct_step(self, step: int) -> None:
         """The latest execution really ended at `step`, which may be past the plan."""
@@ -118,6 +139,7 @@ class Tracker:
     def rewind(self, now: float, step: int) -> None:
         """Goes to `step` with no work done, as after a restore from a checkpoint."""
         self.step, self._mark = step, now
+        self.hangs.begin_epoch(now)
 
     def begin_validation(self, now: float, name: str, steps: int | None) -> None:
         sets = self._estimator.validations
@@ -125,6 +147,7 @@ class Tracker:
             sets[name] = ValidationSet(name, self.plan)
         self.validation = sets[name]
         self.validation.begin(now, steps)
+        self.hangs.begin_validation(now, name)
         if self.plan.validation_unit == "epochs":
             self.validation.schedule.add(self._completed_epochs + self._in_epoch)
         elif self.global_step > self.plan.global_step + 1:
@@ -141,11 +164,13 @@ class Tracker:
                 self._epoch_validation += seconds
             self._mark += seconds
             self.validation = None
+            self.hangs.end_validation(now)
 
     def end_epoch(self, now: float) -> None:
         if self._total_is_learned and self.step:
             self._total = self.step
         self._estimator.add_epoch(self.step)
+        self.hangs.end_epoch()
         self._completed_epochs = (self._epoch or 0) + 1
         self._in_epoch, self._epoch_ended = False, now
 
@@ -183,6 +208,10 @@ class Tracker:
         soonest = None
         if (stop := self.standings.soonest_stop) and not self._outcome:
             soonest, _ = self._time_left(at, has_epochs, stop, validation)
+        epoch_eta = self._estimator.epoch_seconds_left(at)
+        if hung_for := None if self._outcome else self.hangs.hung_for(now):
+            eta = epoch_eta = soonest = None
+            validation = validation and replace(validation, eta=None)
         measured.setdefault("metrics", self.metrics)
         return Progress(
             plan=self.plan,
@@ -198,7 +227,7 @@ class Tracker:
             elapsed=now - self._begun,
             eta=0.0 if self._outcome else eta,
             epoch_elapsed=(self._epoch_ended or now) - self._epoch_begun,
-            epoch_eta=self._estimator.epoch_seconds_left(at),
+            epoch_eta=epoch_eta,
             steps_per_second=1 / pace if pace else None,
             epochs_per_second=1 / epoch_seconds if epoch_seconds and has_epochs else None,
             time_shares=self._time_shares(now, waited, validation.elapsed if validation else 0.0),
@@ -207,6 +236,7 @@ class Tracker:
             best=self.standings.best,
             patience=self.standings.patience,
             soonest_eta=soonest and soonest * (1 - MARGIN),
+            hung_for=hung_for,
             **measured,
         )
 

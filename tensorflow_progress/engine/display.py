@@ -44,6 +44,7 @@ class Display:
     def __init__(self, reporter: Reporter, now: float, averages: bool) -> None:
         builtin = reporter if isinstance(reporter, BuiltinReporter) else BuiltinReporter()
         self.prints, self._closing_seconds = builtin.prints, builtin.closing_seconds
+        self.shows_machine = builtin.shows_machine
         self._name = builtin.name if builtin is reporter else type(reporter).__name__
         self._reporter, self._builtin = reporter, builtin
         self._wants_steps = averages or type(builtin).record is not BuiltinReporter.record

@@ -8,13 +8,17 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
+from ..alerts.targets import hide_urls
 from ..core.executions import Executions
+from ..core.leaks import LeakDetector
+from ..core.machine_use import MachineUse
 from ..core.progress import FETCH, Ending, Outcome, Plan, Progress, Validation, split_validation
 from ..core.series import RunningMeans
 from ..core.standings import Standings
 from ..core.steps import Steps
 from ..reporters.protocol import Reporter
 from ..runtime import sigterm
+from ..runtime.machine import MachineSampler
 from . import lifetime
 from .display import POLL_SECONDS, Display
 from .name_check import NameCheck
@@ -62,6 +66,7 @@ class Engine:
         self._final: Snapshot | None = None
         self._unannounced: tuple[Snapshot, Mapping[str, Any]] | None = None
         self._preview_time = math.inf
+        self._sampler, self._leaks = MachineSampler(), LeakDetector()
         self._note = self._note_validation = _ignore
         self._due_step = self._due_time = -math.inf
         self.displays = [Display(reporter, self._begun, raw_metrics) for reporter in reporters]
@@ -127,6 +132,15 @@ class Engine:
             self._note, self._note_validation = state.journal.note, state.validation_journal.note
             state.restart_triggers()
             self._post("start", state.snapshot())
+        if self._threaded and plan.task == "fit" and any(d.shows_machine for d in self.displays):
+            self._sampler.start(self._take_sample)
+
+    def _take_sample(self, use: MachineUse) -> None:
+        """Runs on the sampler's thread."""
+        if state := self._state:
+            with self._lock:
+                state.machine, at = use, state.snapshot().progress
+            state.leak = state.leak or self._leaks.add(at, use)
 
     def begin_epoch(self, epoch: int) -> None:
         self.announce_epoch()
@@ -318,6 +332,8 @@ class Engine:
     ) -> None:
         """`finish`, without waiting for the displays."""
         self.judge_epoch(final=True)
+        self._sampler.stop()
+        error = error and hide_urls(error)
         with self._lock:
             if self._final:
                 return

@@ -5,11 +5,14 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..core.executions import Executions
+from ..core.leaks import Leak
+from ..core.machine_use import MachineUse
 from ..core.progress import ITERATION, Outcome, Plan
 from ..core.series import RunningMeans
 from ..core.steps import Steps
 from ..core.timings import Totals
 from ..core.tracker import Tracker
+from ..runtime.training_thread import TrainingThread
 from .display import Display
 from .journal import Journal
 from .snapshot import Snapshot
@@ -35,6 +38,10 @@ class RunState:
         executions: Executions | None,
     ) -> None:
         self.tracker = Tracker(plan, begun)
+        self.tracker.hangs.is_pausing = TrainingThread().is_pausing
+        self.machine: MachineUse | None = None
+        self.leak: Leak | None = None
+        self._told: tuple[bool, Leak | None] = False, None
         self.journal, self.validation_journal = Journal(), Journal()
         self.timings: dict[str, tuple[float, int]] = {}
         self.epoch_timings: Totals = {}
@@ -61,8 +68,8 @@ class RunState:
             if self._executions:
                 self._executions.correct(steps, tracker.step, tracker.steps)
             tracker.take(steps)
-        if validated and tracker.validation:
-            tracker.validation.take(validated)
+        if validated:
+            tracker.take_validation(validated)
 
     def post_steps(self, steps: Steps) -> None:
         if steps:
@@ -98,14 +105,17 @@ class RunState:
         since: Totals | None,
         validation_means: RunningMeans,
     ) -> Snapshot:
-        progress = tracker.snapshot(self._clock(), self._wall_clock(), metrics=dict(metrics))
+        measured = {"metrics": dict(metrics), "machine": self.machine, "leak": self.leak}
+        progress = tracker.snapshot(self._clock(), self._wall_clock(), **measured)
         means = validation_means if self._averages else None
         return Snapshot(progress, self.totals(tracker), since or {}, means)
 
     def post_updates(self) -> None:
-        """Posts an update to each display that is due for one."""
+        """Posts an update to each display that is due, and to all when a hang or a leak is news."""
         step, now = self.tracker.global_step, self._clock()
-        if due := [display for display in self._displays if display.trigger.fires(step, now)]:
+        told, self._told = self._told, (self.tracker.hangs.hung_for(now) is not None, self.leak)
+        is_news = told != self._told
+        if due := [one for one in self._displays if one.trigger.fires(step, now) or is_news]:
             snapshot = self.snapshot()
             for display in due:
                 display.post_update(snapshot)

@@ -28,6 +28,16 @@ ELAPSED_TAG = "progress/elapsed_seconds"
 ETA_TAG = "progress/eta_seconds"
 SOONEST_ETA_TAG = "progress/soonest_eta_seconds"
 RATE_TAG = "progress/steps_per_second"
+# Written only while the run is hung.
+HUNG_TAG = "progress/hung_seconds"
+# The tag of each field of `MachineUse` that is logged.
+MACHINE_TAGS = {
+    "cpu_percent": "progress/cpu_percent",
+    "memory": "progress/memory_bytes",
+    "memory_left": "progress/memory_left_bytes",
+    "gpu_percent": "progress/gpu_percent",
+    "gpu_memory": "progress/gpu_memory_bytes",
+}
 # A scalar at the 0-based epoch.
 EPOCH_SECONDS_TAG = "progress/epoch_seconds"
 
@@ -53,11 +63,16 @@ class RunStart:
 
 @dataclass(frozen=True)
 class RunEnd:
-    """The last record of one attempt. A killed process leaves none."""
+    """The last record of one attempt. A killed process leaves none.
+
+    Attributes:
+        error: The type and message of the exception that it failed with, if that is known.
+    """
 
     outcome: Outcome
     completed_epochs: int | None = None
     global_step: int = 0
+    error: str | None = None
 
 
 class NewerVersionError(ValueError):
@@ -68,6 +83,8 @@ def encode(record: RunStart | RunEnd) -> str:
     """The record as the text to write under `RUN_TAG`."""
     event = "start" if isinstance(record, RunStart) else "end"
     fields = {"version": VERSION, "event": event, **dataclasses.asdict(record)}
+    if fields.get("error") is None:
+        fields.pop("error", None)
     # `default` takes NumPy's numbers, which is how Keras passes some counts.
     return json.dumps(fields, separators=(",", ":"), default=lambda number: number.item())
 
@@ -104,7 +121,8 @@ def decode(text: str) -> RunStart | RunEnd:
     if fields.get("event") == "end":
         if fields.get("outcome") not in get_args(Outcome):
             raise ValueError(f"its outcome is {fields.get('outcome')!r:.40}")
-        return RunEnd(fields["outcome"], _count(fields, "completed_epochs"), global_step)
+        error = fields["error"] if isinstance(fields.get("error"), str) else None
+        return RunEnd(fields["outcome"], _count(fields, "completed_epochs"), global_step, error)
     raise ValueError(f"its event is {fields.get('event')!r:.40}, not 'start' or 'end'")
 
 

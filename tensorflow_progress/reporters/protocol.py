@@ -28,7 +28,10 @@ class Reporter:
         """The run has begun, and no step has ended."""
 
     def update(self, progress: Progress) -> None:
-        """`every` has passed. A hand-written loop's metrics are means since the last update."""
+        """`every` has passed, a hang has begun or ended, or a leak has been found.
+
+        A hand-written loop's metrics are means since the last update.
+        """
 
     def end_validation(self, progress: Progress) -> None:
         """`progress.validation` is complete."""
@@ -50,12 +53,13 @@ class BuiltinReporter(Reporter):
         name: What messages call this display.
         prints: Whether its lines stand among the program's. To keep them in order, training waits
             for its hooks at the end of an epoch, for as long as they prove quick.
+        shows_machine: Whether it wants `Progress.machine`, which takes a thread to sample.
         closing_seconds: How long the end of a run waits for it.
     """
 
     name = "a display"
     every: int | str | Interval | None = None
-    prints = False
+    prints = shows_machine = False
     closing_seconds = 2.0
 
     def wait(self, seconds: float) -> None:

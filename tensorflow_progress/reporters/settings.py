@@ -6,13 +6,17 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..alerts.targets import Target, Targets
 from ..core.formatting import MetricFormatter
 from ..core.intervals import parse_interval, update_interval
 from ..runtime.distributed import Role
+from .alerts import AlertSettings
 from .bar import BarStyle, bar_reporters
 from .event_log import DEFAULT_EVERY, EventReporter, LoggedEpochs, Rates
 from .protocol import Reporter
 from .report.reporter import ReportReporter, parse_time_limit
+
+AlertTargets = Target | list[Target] | tuple[Target, ...] | bool | None
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class DisplaySettings:
     json_lines: bool = False
     reporters: Sequence[Reporter] = ()
     desc: str | None = None
+    alerts: AlertSettings | None = None
 
     def __post_init__(self) -> None:
         check_reporters(self.reporters)
@@ -41,7 +46,7 @@ class DisplaySettings:
         parse_time_limit(self.time_limit)
         if self.report is not None:
             parse_interval(self.report, "report")
-        elif self.logger or self.time_limit or self.json_lines:
+        elif self.logger or self.json_lines or (self.time_limit and not self.alerts):
             raise ValueError(
                 'logger, time_limit and json_lines need a report, such as report="30s".'
             )
@@ -80,7 +85,21 @@ class DisplaySettings:
         if self.log_dir is not None and writes:
             every = parse_interval(self.log_every, "log_every")
             reporters.append(EventReporter(self.log_dir, every, evaluation_step, rates, epochs))
+        if self.alerts:
+            reporters += self.alerts.build(role)
         return [*reporters, *self.reporters] if role.is_chief else reporters
+
+
+def alert_settings(
+    alerts: AlertTargets, name: str | None, every: str | None, time_limit: float | str | None
+) -> AlertSettings | None:
+    """The settings that the `alerts` and `alert_every` of a loop or a hook ask for."""
+    if alerts is False or alerts is None:
+        if every is not None:
+            raise ValueError("alert_every needs alerts, such as alerts=True.")
+        return None
+    targets = () if alerts is True else alerts if isinstance(alerts, list | tuple) else [alerts]
+    return AlertSettings(Targets(targets), name, every, time_limit)
 
 
 def check_reporters(reporters: Sequence[Reporter]) -> tuple[Reporter, ...]:

@@ -57,6 +57,9 @@ class History:
         steps_unlogged: How many more steps may have been done since the last that was logged.
         eta: The time left that the run itself logged, as of `last_time`.
         soonest_eta: The same until its soonest early stop, if it can have one.
+        error: The exception that it said it failed with.
+        hung_for: How long no step had ended as of `last_time`, if it then said that it was hung.
+        nan_steps: The global step at which each of `batch_series` was first not finite.
         says_how_it_ends: Whether the run is known to write an `outcome`.
         attempts: Its restarts, and those of earlier runs in its folder.
         earlier: Reads those earlier runs, oldest first.
@@ -86,6 +89,9 @@ class History:
     eta: float | None = None
     soonest_eta: float | None = None
     outcome: Outcome | None = None
+    error: str | None = None
+    hung_for: float | None = None
+    nan_steps: dict[str, int] = field(default_factory=dict)
     says_how_it_ends: bool = False
     has_dates: bool = True
     hparams: dict[str, Any] = field(default_factory=dict)

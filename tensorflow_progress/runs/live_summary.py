@@ -74,9 +74,10 @@ class LiveSummary:
             steps_unlogged=new.steps_unlogged,
             epochs_done=new.epochs_done,
             eta=new.eta,
+            hung_for=new.hung_for,
         )
         carried.latest, carried.in_progress = now.latest, now.in_progress
-        carried.loss_went_nan |= now.loss_went_nan
+        carried.first_nan = full.first_nan or now.first_nan
         better = {
             name: best for name, best in now.best.items() if _beats(best, full.best.get(name))
         }
@@ -99,7 +100,7 @@ def _agrees(outline: Metrics | None, full: Metrics) -> bool:
         == (theirs.step, theirs.steps_done, theirs.last_time)
         and int(ours.epochs_done) == int(theirs.epochs_done)
         and abs(ours.epochs_done - theirs.epochs_done) < _MAX_LAG
-        and outline.loss_went_nan <= full.loss_went_nan
+        and bool(outline.first_nan) <= bool(full.first_nan)
         and not any(_beats(best, full.best.get(name)) for name, best in outline.best.items())
     )
 

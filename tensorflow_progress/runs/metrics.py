@@ -10,6 +10,7 @@ import numpy as np
 
 from ..core.direction import higher_is_better
 from ..core.metric_names import by_importance, parse_name
+from ..core.troubles import BrokenLoss
 from .history import History
 from .points import Floats, Points
 
@@ -79,10 +80,7 @@ class Metrics:
         self.latest = {name: latest[name] for name in by_importance(latest)}
         found = ((name, self._best(name)) for name in self.latest if name in history.series)
         self.best = {name: best for name, best in found if best}
-        self.loss_went_nan = any(
-            parse_name(name).kind == "loss" and not np.isfinite(points.values).all()
-            for name, points in (*history.series.items(), *history.batch_series.items())
-        )
+        self.first_nan = self._first_nan()
 
     @cached_property
     def earlier(self) -> "list[Metrics]":
@@ -143,6 +141,26 @@ class Metrics:
             for number, seconds, time, row in zip(numbers, durations, times, rows, strict=True)
         )
 
+    def _first_nan(self) -> BrokenLoss | None:
+        found = []
+        if in_batches := _first_broken(self.history.batch_series):
+            done, name, is_nan = in_batches
+            epoch: int | None = max(1, math.ceil(done))
+            found.append(BrokenLoss(name, is_nan, self.history.nan_steps.get(name), epoch))
+        if in_series := _first_broken(self.history.series):
+            step, name, is_nan = in_series
+            epoch = self._epoch_at(step)
+            is_step = epoch is None or step > epoch  # Keras gives an epoch's number as its step.
+            found.append(BrokenLoss(name, is_nan, int(step) if is_step else None, epoch))
+        return min(found, key=lambda one: one.epoch or 0, default=None)
+
+    def _epoch_at(self, step: float) -> int | None:
+        columns = self.history.epochs
+        if columns is None or not len(columns.numbers):
+            return None
+        row = int(columns.last_steps.searchsorted(step))
+        return int(columns.numbers[-1] + 1 if row == len(columns.numbers) else columns.numbers[row])
+
     def _best(self, name: str) -> BestPoint | None:
         higher = higher_is_better(name, self.history.directions)
         points: Points = self.history.series[name]
@@ -152,10 +170,15 @@ class Metrics:
         if higher is None or not len(values):
             return None
         index = values.argmax() if higher else values.argmin()
-        step, epoch, columns = points.steps[index], None, self.history.epochs
-        if columns is not None and len(columns.numbers):
-            row = int(columns.last_steps.searchsorted(step))
-            epoch = int(
-                columns.numbers[-1] + 1 if row == len(columns.numbers) else columns.numbers[row]
-            )
-        return BestPoint(float(values[index]), epoch, int(step), higher)
+        step = points.steps[index]
+        return BestPoint(float(values[index]), self._epoch_at(step), int(step), higher)
+
+
+def _first_broken(series: Mapping[str, Points]) -> tuple[float, str, bool] | None:
+    """Where a loss was first not finite, its name, and whether it was NaN."""
+    found = []
+    for name, points in series.items():
+        if parse_name(name).kind == "loss" and not (finite := np.isfinite(points.values)).all():
+            index = finite.argmin()
+            found.append((float(points.steps[index]), name, math.isnan(points.values[index])))
+    return min(found, key=lambda one: (one[0], len(one[1])), default=None)

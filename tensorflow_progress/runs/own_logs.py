@@ -89,12 +89,17 @@ def own_history(log: RunLog, complain: Callable[[str], object]) -> History | Non
         step=step,
         steps_done=step,
         outcome=last.end.outcome if last.end else None,
+        error=last.end.error if last.end else None,
         says_how_it_ends=True,
     )
+    hangs = last.points(run_record.HUNG_TAG)
+    hung_at = hangs.times[-1] if len(hangs.times) else -math.inf
+    if hung_at >= last.last_time and not last.end:
+        history.hung_for = float(hangs.values[-1])
     if rate := last.last(run_record.RATE_TAG):
         history.seconds_per_step = 1 / rate
     if len((etas := last.points(run_record.ETA_TAG)).values):
-        age = max(last.last_time - etas.times[-1], 0)
+        age = 0 if hung_at > etas.times[-1] else max(last.last_time - etas.times[-1], 0)
         history.eta = float(etas.values[-1] - age)
         soonest = last.points(run_record.SOONEST_ETA_TAG)
         if len(soonest.values) and soonest.times[-1] == etas.times[-1]:
@@ -187,6 +192,10 @@ def _add_epochs(history: History, log: RunLog, fits: list[_Fit], attempts: Attem
         placed = (_still_counting(by_file[file], points, attempts) for file, points in parts)
         if len((points := joined(placed)).steps):
             history.batch_series[name] = points
+        for file, logged in parts:
+            broken = logged.pick(~np.isfinite(logged.values))
+            if len(broken.steps) and len(_still_counting(by_file[file], broken, attempts).steps):
+                history.nan_steps.setdefault(name, int(broken.steps[0]))
     if history.outcome != "finished":
         history.in_progress = _batch_values_after(last, completed)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ..core.progress import Outcome
+from ..core.troubles import BrokenLoss
 from .history import History
 from .metrics import BestPoint, Epoch, Metrics
 from .summary_html import runs_html
@@ -24,6 +25,8 @@ class RunSummary:
         run: Its folder, relative to the path that was read.
         state: `stalled` has work left and may resume; `unknown` is silent with no known total.
         outcome: How it said that it ended, as in `Progress`.
+        error: The type and message of the exception that it failed with.
+        hung_for: The time since its last step, if it is alive and hung. It is then `stalled`.
         last_time: When it last wrote.
         completed_epochs: `None` for a log without epochs.
         fraction: How much of the planned work is done, from 0 to 1.
@@ -34,6 +37,7 @@ class RunSummary:
         latest: The last value of each metric, the most telling metrics first.
         best: The best value of each metric that is known to be better when higher, or when lower.
         loss_went_nan: Whether any loss was NaN or infinite, in work that still counts.
+        first_nan: The first such value: its `metric`, and its `step` or `epoch` (from 1).
         started_over: Whether its folder also holds an earlier run, which it replaced.
         hparams: Its hyperparameters, where it logged any.
         metrics: The curves behind `latest`, `best` and `epochs`.
@@ -48,6 +52,8 @@ class RunSummary:
     run: str
     state: State
     outcome: Outcome | None
+    error: str | None
+    hung_for: float | None
     start_time: float | None
     last_time: float | None
     completed_epochs: int | None
@@ -64,6 +70,7 @@ class RunSummary:
     latest: Mapping[str, float]
     best: Mapping[str, BestPoint]
     loss_went_nan: bool
+    first_nan: BrokenLoss | None
     started_over: bool
     hparams: Mapping[str, Any]
     metrics: Metrics = field(repr=False, compare=False)
@@ -105,13 +112,14 @@ def assess(
             done = total_steps
         work = Work(done, total_steps, history.total_steps, history.seconds_per_step, history.eta)
 
-    state = _state(history, work, alive)
+    hung_for = history.hung_for + silence if alive and history.hung_for else None
+    state = "stalled" if hung_for else _state(history, work, alive)
     eta = finish = None
     if state == "finished":
         eta, finish = 0.0, last_time
     elif state == "stopped early":
         finish = last_time
-    elif (eta := work.seconds_left) is not None and alive:
+    elif (eta := work.seconds_left) is not None and state == "running":
         if total_epochs and work.seconds_each and history.eta is None:
             silence = min(silence, work.seconds_each)  # A finished epoch would have been logged.
         eta = max(eta - silence, min(eta, _LEAST_SECONDS))
@@ -123,6 +131,8 @@ def assess(
         run=run,
         state=state,
         outcome=history.outcome,
+        error=history.error,
+        hung_for=hung_for,
         start_time=history.start,
         last_time=last_time,
         completed_epochs=int(history.epochs_done) if has_epochs else None,
@@ -138,7 +148,8 @@ def assess(
         finish_time=finish,
         latest=metrics.latest,
         best=metrics.best,
-        loss_went_nan=metrics.loss_went_nan,
+        loss_went_nan=metrics.first_nan is not None,
+        first_nan=metrics.first_nan,
         started_over=history.started_over,
         hparams=history.hparams,
         metrics=metrics,
@@ -153,7 +164,7 @@ def epoch_work(history: History, total: int | None) -> Work:
 
 def _state(history: History, work: Work, alive: bool) -> State:
     reached, own_plan = work.fraction == 1, work.total == work.planned
-    if history.outcome == "terminated":  # That is how schedulers preempt a job.
+    if history.outcome in ("terminated", "paused"):  # Preempted, or at its time limit.
         return "stalled"
     if history.outcome in ("interrupted", "failed"):
         return "stopped early"

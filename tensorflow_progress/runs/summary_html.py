@@ -10,6 +10,7 @@ from ..core.best import deciding_metric
 from ..core.formatting import format_count, format_duration, format_value
 from ..core.metric_names import parse_name
 from ..core.time_left import format_range
+from .state_text import state_text
 
 if TYPE_CHECKING:
     from .run_summary import RunSummary
@@ -38,10 +39,8 @@ def _facts(run: "RunSummary") -> list[str]:
     best = ""
     if name := deciding_metric(run.best):
         best = f"{name} {format_value(run.best[name].value)} at {run.best[name].where}"
-    state = run.state if run.outcome in (None, "finished", "stopped") else run.outcome
     left = format_range(run.soonest_eta_seconds, run.eta_seconds) if run.eta_seconds else ""
-    nan = ", NaN" * run.loss_went_nan
-    return [run.run, f"{state}{nan}", done, format_duration(run.elapsed_seconds), left, best]
+    return [run.run, state_text(run), done, format_duration(run.elapsed_seconds), left, best]
 
 
 def _curves(run: "RunSummary") -> str:

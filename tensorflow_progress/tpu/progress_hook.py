@@ -16,7 +16,7 @@ from ..core.values import plain
 from ..engine.engine import Engine
 from ..reporters.event_log import DEFAULT_EVERY
 from ..reporters.protocol import Reporter
-from ..reporters.settings import DisplaySettings
+from ..reporters.settings import AlertTargets, DisplaySettings, alert_settings
 from ..runtime.distributed import current_role
 from .hooks import check_end, global_step_for
 
@@ -32,10 +32,14 @@ class ProgressHook(tf.compat.v1.train.SessionRunHook):
         num_steps: Instead, the steps from where the session starts; in evaluation, its batches.
         evaluation: Whether the session evaluates. Under Estimator, the hook can tell.
         bar: Whether to show the progress bar.
+        desc: A name for the run on the bar and in alerts, such as "fold 3".
         report: How often to log a report: a number of steps, or a time such as "30s".
         log_dir: Where to write event files.
         log_every: How often the metrics go into the event files.
         logger: As in `TrainingReport`, like `time_limit` and `json_lines`.
+        alerts: Where to send what `Alerts` sends: a URL, a function, a list of them, or `True`
+            for those in the environment.
+        alert_every: A time such as "1h", at which alerts give the progress too.
         reporters: Displays of your own, as instances of `Reporter`.
         clock: Gives the time in seconds, for tests. No thread is started then.
 
@@ -61,12 +65,15 @@ class ProgressHook(tf.compat.v1.train.SessionRunHook):
         num_steps: int | Integral | None = None,
         evaluation: bool | None = None,
         bar: bool = True,
+        desc: str | None = None,
         report: int | str | None = None,
         log_dir: str | os.PathLike[str] | None = None,
         log_every: int | str = DEFAULT_EVERY,
         logger: logging.Logger | str | None = None,
         time_limit: float | str | None = None,
         json_lines: bool = False,
+        alerts: AlertTargets = None,
+        alert_every: str | None = None,
         reporters: Sequence[Reporter] = (),
         clock: Callable[[], float] | None = None,
     ) -> None:
@@ -77,7 +84,17 @@ class ProgressHook(tf.compat.v1.train.SessionRunHook):
         self._last_step, self._num_steps = int(last_step or 0), int(num_steps or 0)
         self._evaluation = evaluation
         self._settings = DisplaySettings(
-            bar, report, log_dir, log_every, logger, None, time_limit, json_lines, tuple(reporters)
+            bar,
+            report,
+            log_dir,
+            log_every,
+            logger,
+            None,
+            time_limit,
+            json_lines,
+            tuple(reporters),
+            desc,
+            alert_settings(alerts, desc, alert_every, time_limit),
         )
         self._clock = clock
         self._engine: Engine | None = None

@@ -12,6 +12,7 @@ from ...core.formatting import (
     format_value,
     printable,
 )
+from ...core.hangs import format_hang
 from ...core.metric_names import by_importance
 from ...core.progress import ENDINGS, Progress, Validation
 from ...core.time_left import format_finish, format_time_left
@@ -81,12 +82,14 @@ class BarLayout:
             line = formatted(template, self._title, done, total, elapsed, eta, rate, f"{unit}s")
             if progress.outcome not in (None, "finished"):
                 line = line._replace(right=f"{line.right} ({progress.outcome})")
-            return [line]
+            return [_with_hang(line, progress)]
 
         count = format_count(done, total, padded=not progress.outcome)
         parts = [f"{count} ETA {format_time_left(progress)}"]
         if progress.outcome:
             parts = [f"{count} {ENDINGS[progress.outcome]} {format_duration(progress.elapsed)}"]
+        elif progress.hung_for:
+            parts = [f"{count} {format_hang(progress.hung_for)}"]
         elif progress.eta is not None:
             parts.append(f"ends {format_finish(progress)}")
         else:
@@ -122,7 +125,8 @@ class BarLayout:
 
     def _steps(self, progress: Progress) -> list[BarLine]:
         if template := self._style.epoch_bar_format:
-            return self.custom_steps(progress, template)
+            *above, line = self.custom_steps(progress, template)
+            return [*above, _with_hang(line, progress)]
         if progress.phase == "compiling":
             time = f"starting, {format_duration(progress.epoch_elapsed)}"
         elif progress.validation and progress.step == progress.steps:
@@ -142,7 +146,9 @@ class BarLayout:
         count = format_count(of.step, of.steps, padded=True)
         items = self.items(of.metrics)
         line = self._bar(progress, label, count, of.step / of.steps if of.steps else None)
-        if self.narrow and items:  # There is room for the time or a metric, not for both.
+        if progress.hung_for:
+            line = line._replace(right=f"{line.right} {format_hang(progress.hung_for)}")
+        elif self.narrow and items:  # There is room for the time or a metric, not for both.
             line = BarLine(line.left.rstrip()) if self._room(line) <= columns(items[0]) else line
         else:
             line = line._replace(right=f"{line.right} {time}")
@@ -211,6 +217,12 @@ class BarLayout:
 
 def validation_label(validation: Validation) -> str:
     return f"Validation {printable(validation.name)}".rstrip()
+
+
+def _with_hang(line: BarLine, progress: Progress) -> BarLine:
+    """A line in a user's format, which has no field for a hang."""
+    hang = f" ({format_hang(progress.hung_for)})" if progress.hung_for else ""
+    return line._replace(right=line.right + hang)
 
 
 def _time(eta: float | None, elapsed: float) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ...core.formatting import shortened
 from ...core.intervals import Interval
 from ...core.progress import Progress, split_validation
 from ...core.steps import Steps
@@ -19,6 +20,7 @@ from .step_points import Rates, StepPoints, scalars
 DEFAULT_EVERY = "1s"
 _HEARTBEAT_SECONDS = 5
 _QUICK_EPOCH_SECONDS = 0.5
+_MAX_ERROR = 2000
 _ENDED = ("finished", "stopped")
 
 
@@ -58,6 +60,7 @@ class EventReporter(BuiltinReporter):
     """
 
     every = Interval(_HEARTBEAT_SECONDS, "seconds")
+    shows_machine = True
     closing_seconds = 12  # A little more than the writer waits for a store.
 
     def __init__(
@@ -78,6 +81,7 @@ class EventReporter(BuiltinReporter):
         self._steps = StepPoints(self._first, every, rates)
         self._previewed: dict[str, Any] = {}
         self._directions: Mapping[str, str] = {}
+        self._machine: object = None
 
     def start(self, progress: Progress) -> None:
         plan, epochs = progress.plan, self._epochs
@@ -148,7 +152,11 @@ class EventReporter(BuiltinReporter):
             run_record.ETA_TAG: progress.eta,
             run_record.SOONEST_ETA_TAG: progress.soonest_eta,
             run_record.RATE_TAG: progress.steps_per_second,
+            run_record.HUNG_TAG: progress.hung_for,
         }
+        if (use := progress.machine) and use is not self._machine:
+            self._machine = use
+            heartbeat |= {tag: getattr(use, name) for name, tag in run_record.MACHINE_TAGS.items()}
         self._write(TRAIN_FOLDER, heartbeat, progress.global_step, progress)
 
     def end_validation(self, progress: Progress) -> None:
@@ -197,7 +205,10 @@ class EventReporter(BuiltinReporter):
         completed = None
         if progress.epoch is not None or progress.epochs:
             completed = self._epochs.offset + progress.completed_epochs
-        record = run_record.RunEnd(progress.outcome or "finished", completed, progress.global_step)
+        error = progress.error and shortened(progress.error, _MAX_ERROR)
+        record = run_record.RunEnd(
+            progress.outcome or "finished", completed, progress.global_step, error
+        )
         try:
             self._steps.finish()
         finally:

@@ -1,27 +1,23 @@
 """The periodic report: what it says and when. `text` words it."""
 
 import logging
-import math
+import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ...core.formatting import (
-    MetricFormatter,
-    format_clock,
-    format_duration,
-    format_share,
-    printable,
-)
+from ...core.formatting import MetricFormatter, format_share
+from ...core.hangs import FIRST_SECONDS, format_hang
 from ...core.intervals import Interval, parse_duration
 from ...core.progress import Progress
-from ...core.series import first_not_finite
 from ...core.steps import Steps
-from ...core.values import plain
+from ...core.troubles import broken_loss_at, broken_loss_in, time_limit_miss
 from ...runtime.logs import VERBATIM, console_logger
+from ...runtime.training_thread import TrainingThread
 from ..protocol import BuiltinReporter
 from .text import STARVED, JsonReport, TextReport
 
 DEFAULT_LOGGER = "tensorflow_progress"
+_STACK_FRAMES = 12
 
 
 def parse_time_limit(value: float | str | None) -> float | None:
@@ -43,7 +39,7 @@ class ReportReporter(BuiltinReporter):
     """
 
     name = "the training report"
-    prints = True
+    prints = shows_machine = True
 
     def __init__(
         self,
@@ -64,19 +60,21 @@ class ReportReporter(BuiltinReporter):
         formatter = formatter or MetricFormatter()
         self._words = JsonReport(formatter) if json_lines else TextReport(formatter, measure_input)
         self._warned: set[str] = set()
+        self._thread = TrainingThread()
+
+    def wait(self, seconds: float) -> None:
+        if seconds > FIRST_SECONDS:
+            self._check_hang(Progress(wall_time=time.time(), hung_for=seconds))
 
     def start(self, progress: Progress) -> None:
         if progress.plan.task == "fit":
             self._log(self._words.banner(progress, self._facts()))
 
     def record(self, steps: Steps, step_offset: int, time_offset: float) -> None:
-        if "nan" in self._warned:
-            return
-        broken = first_not_finite(steps, known=())
-        if losses := [index for name, index in broken.items() if "loss" in str(name).lower()]:
-            step, time, metrics = steps[min(losses)]
-            at = Progress(global_step=step_offset + step, wall_time=time + time_offset)
-            self._check_losses(metrics, at)
+        if "nan" not in self._warned and (broken := broken_loss_in(steps, step_offset)):
+            step = broken.step or 0
+            when = steps.times[steps.numbers.index(step - step_offset)] + time_offset
+            self._warn_once("nan", f"{broken}.", Progress(global_step=step, wall_time=when))
 
     def update(self, progress: Progress) -> None:
         self._report("progress", progress)
@@ -89,29 +87,34 @@ class ReportReporter(BuiltinReporter):
         self._report("epoch", progress)
 
     def finish(self, progress: Progress) -> None:
-        self._check_losses(progress.metrics, progress)
+        self._check_losses(progress)
         self._log(self._words.summary(progress))
 
     def _report(self, event: str, progress: Progress) -> None:
         self._log(self._words.report(event, progress))
-        validation = progress.validation.prefixed_metrics if progress.validation else {}
-        self._check_losses({**progress.metrics, **validation}, progress)
+        self._check_losses(progress)
         if (progress.input_wait or 0) >= STARVED:
             message = f"The job is starved: {format_share(progress.input_wait)} waiting for input."
             self._warn_once("starved", message, progress)
-        if self._time_limit and progress.eta is not None:
-            over = progress.elapsed + progress.eta - self._time_limit
-            if over > 0 and progress.eta > 0:
-                finish = format_clock(progress.finish_time, progress.wall_time)
-                message = (
-                    f"The run will miss its time limit of {format_duration(self._time_limit)} "
-                    f"by {format_duration(over)}: it ends at {finish}."
-                )
-                self._warn_once("time_limit", message, progress)
+        times = progress.elapsed, progress.eta, progress.wall_time
+        if self._time_limit and (miss := time_limit_miss(self._time_limit, *times)):
+            self._warn_once("time_limit", miss, progress)
+        if progress.leak:
+            self._warn_once("memory", str(progress.leak), progress)
+        self._check_hang(progress)
 
-    def _check_losses(self, metrics: Mapping[str, Any], at: Progress) -> None:
-        if broken := _broken_loss(metrics):
-            self._warn_once("nan", f"{broken} at step {at.global_step}.", at)
+    def _check_hang(self, progress: Progress) -> None:
+        if progress.hung_for is None:
+            self._warned.discard("hung")
+        elif "hung" not in self._warned:
+            news = f"The run seems hung: {format_hang(progress.hung_for)}. Training stands at:"
+            self._warn_once(
+                "hung", "\n  ".join([news, *self._thread.stack(_STACK_FRAMES)]), progress
+            )
+
+    def _check_losses(self, progress: Progress) -> None:
+        if broken := broken_loss_at(progress):
+            self._warn_once("nan", f"{broken}.", progress)
 
     def _warn_once(self, kind: str, message: str, at: Progress) -> None:
         if kind not in self._warned:
@@ -132,13 +135,3 @@ def _usable_logger(given: logging.Logger | str | None, json_lines: bool) -> logg
     else:  # The program's root handlers serve if they take INFO, but would put a prefix on JSON.
         usable = logger.hasHandlers() and logger.isEnabledFor(logging.INFO) and not json_lines
     return logger if usable else console_logger(logger.name)
-
-
-def _broken_loss(metrics: Mapping[str, Any]) -> str | None:
-    """Says which loss is not finite, if one is."""
-    for name, raw in metrics.items():
-        if "loss" in str(name).lower():
-            value = plain(raw)
-            if isinstance(value, float) and not math.isfinite(value):
-                return f"{printable(str(name))} went {'NaN' if math.isnan(value) else 'infinite'}"
-    return None

@@ -15,6 +15,8 @@ from ...core.formatting import (
     format_value,
     printable,
 )
+from ...core.hangs import format_hang
+from ...core.machine_use import format_machine_use
 from ...core.progress import ENDINGS, FETCH, ITERATION, Progress
 from ...core.time_left import format_finish, format_time_left
 from ...core.values import strict
@@ -23,6 +25,7 @@ from ..bar.line import columns
 # From this share of the steps' time spent on waiting for input, a job counts as starved.
 STARVED = 0.25
 _WIDTH = 135  # With the time and the level before it, a line fits 160 columns.
+_MACHINE_SECONDS = 60  # The least time between two lines on the machine.
 _SHARES = ("training", "validation", "compilation", "between epochs", "other")
 _SHORT_SHARES = ("train", "val", "compile", "between", "other")
 
@@ -38,6 +41,7 @@ class TextReport:
     def __init__(self, formatter: MetricFormatter, measure_input: bool = False) -> None:
         self._formatter = formatter
         self._measure_input = measure_input
+        self._machine_shown = 0.0
 
     def banner(self, progress: Progress, facts: Mapping[str, Any]) -> list[str]:
         rows = {
@@ -56,7 +60,11 @@ class TextReport:
         for name in [*optional, "finish", "best"]:
             if columns("".join(parts.values())) > _WIDTH:
                 del parts[name]
-        return ["".join(parts.values())]
+        lines = ["".join(parts.values())]
+        if progress.machine and progress.elapsed - self._machine_shown >= _MACHINE_SECONDS:
+            self._machine_shown = progress.elapsed
+            lines.append(f"    {format_machine_use(progress.machine)}")
+        return lines
 
     def _parts(self, event: str, progress: Progress) -> dict[str, str]:
         """The pieces of a line by name, each with what separates it from the one before."""
@@ -74,11 +82,12 @@ class TextReport:
             "timings": _timings(progress),
             "input": self._input_wait(progress),
         }
+        hang = progress.hung_for and format_hang(progress.hung_for)
         return {
             "head": head,
             "step": f" step {format_count(progress.step, progress.steps, padded=True)}",
-            "eta": f" | ETA {format_time_left(progress):>7}",
-            "finish": f" ends {format_finish(progress):5}",
+            "eta": f" | {hang}" if hang else f" | ETA {format_time_left(progress):>7}",
+            "finish": "" if hang else f" ends {format_finish(progress):5}",
             **{name: f" | {text}" if text else "" for name, text in cells.items()},
         }
 
@@ -90,7 +99,7 @@ class TextReport:
         return f"{share} waiting for input" if starved else f"input wait {share}"
 
     def warning(self, kind: str, message: str, progress: Progress) -> list[str]:
-        return [message]
+        return message.split("\n")
 
     def summary(self, progress: Progress) -> list[str]:
         ending = f"{ENDINGS[progress.outcome or 'finished']} {format_duration(progress.elapsed)}"
@@ -107,6 +116,7 @@ class TextReport:
             rows[f"  {name}"] = f"{format_duration(time):>7} {share:>4}"
         rows["mean times"] = _timings(progress)
         rows["input"] = self._input_wait(progress).removeprefix("input ")
+        rows["machine"] = format_machine_use(progress.machine)
         if best := progress.best:
             value = f"{printable(best.metric)}: {format_value(best.value)}"
             rows["best epoch"] = f"{best.epoch + 1} ({value}){best.scope}"
@@ -142,6 +152,8 @@ class JsonReport:
             time_shares=asdict(progress.time_shares),
             mean_seconds=progress.timings,
             input_wait=progress.input_wait,
+            hung_seconds=progress.hung_for,
+            machine=progress.machine and asdict(progress.machine),
             **more,
         )
 

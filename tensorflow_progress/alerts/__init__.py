@@ -1,0 +1,1 @@
+"""Short messages about a run, and their delivery to functions and Apprise URLs."""
