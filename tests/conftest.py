@@ -8,6 +8,7 @@ from hypothesis import settings
 from tests.support.clock import Clock
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+os.environ.pop("TENSORFLOW_PROGRESS_ALERTS", None)  # Or tests would send to a developer's targets.
 os.environ["TZ"] = "UTC"
 time.tzset()
 

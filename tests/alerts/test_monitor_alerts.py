@@ -8,7 +8,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 
 import pytest
 
@@ -16,6 +15,8 @@ from tensorflow_progress import Monitor, read_scalars, summarize
 from tensorflow_progress.alerts.targets import VARIABLE
 from tensorflow_progress.core import hangs
 from tests.support.alert_servers import SECRET, mail_server
+from tests.support.event_files import wait_until
+from tests.support.terminal import Terminal
 
 
 def followed(inbox, clock, **options):
@@ -34,14 +35,6 @@ def lines():
     logger.addHandler(logging.StreamHandler(stream))
     stream.logger = logger
     return stream
-
-
-def until(condition):
-    deadline = time.monotonic() + 30
-    while not (result := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-    return result
 
 
 def test_the_end(inbox, clock, monkeypatch):
@@ -109,9 +102,9 @@ def test_a_hang_shows_everywhere_and_all_recover(inbox, lines, tmp_path, monkeyp
 
     def load_batch():
         inbox.wait()
-        (run,) = until(lambda: [run for run in summarize(tmp_path) if run.hung_for])
+        (run,) = wait_until(lambda: [run for run in summarize(tmp_path) if run.hung_for])
         assert (run.state, run.finish_time) == ("stalled", None)
-        until(lambda: "load_batch" in lines.getvalue())
+        wait_until(lambda: "load_batch" in lines.getvalue())
 
     options = {"report": 10**6, "logger": lines.logger, "log_dir": tmp_path, "alerts": inbox}
     with Monitor(steps=10**6, **options) as monitor:
@@ -122,13 +115,29 @@ def test_a_hang_shows_everywhere_and_all_recover(inbox, lines, tmp_path, monkeyp
         monkeypatch.setattr(hangs, "LEAST_SECONDS", 60)
         monitor.step(loss=1.0)
         inbox.wait(2)
-        until(lambda: summarize(tmp_path)[0].state == "running")
+        wait_until(lambda: summarize(tmp_path)[0].state == "running")
     inbox.wait(3)
     assert inbox.news == ["hung, no step for 0m", "running again", "stopped early"]
     assert "in load_batch" in inbox.texts[0]
     assert lines.getvalue().count("The run seems hung") == 1
     assert "| no step for 0m" in lines.getvalue()
     assert "no step for 0m" in "".join(capsys.readouterr())
+
+
+@pytest.mark.parametrize("columns", [40, 80])
+def test_a_hang_on_a_terminal(clock, columns):
+    with Terminal(columns) as terminal, Monitor(3, 10, clock=clock) as monitor:
+        next(monitor.epochs())
+        steps(monitor, clock, 5)
+        clock.advance(250)
+        monitor._engine.poll()
+        hung = terminal.text
+        steps(monitor, clock, 1)
+        recovered = terminal.text
+    assert hung.count("no step for 4m") == 2
+    assert "ETA" not in hung
+    assert "ends " in recovered
+    assert "no step" not in recovered
 
 
 def test_a_loop_whose_first_batch_never_comes(inbox, lines, clock):
@@ -168,7 +177,7 @@ def test_a_stuck_target_does_not_hold_training_up():
             monitor.step(loss=1.0)
     assert not late
     release.set()
-    until(lambda: late == [True, True])
+    wait_until(lambda: late == [True, True])
 
 
 SCRIPT = """
@@ -204,15 +213,16 @@ def test_the_last_message_leaves_before_the_process(hook, tmp_path, ending, news
 def grow(lines, inbox, grows, last_epoch, **options):
     """Holds 8 MiB more in each step for which `grows(epoch)`, until a warning or `last_epoch`."""
     held = []
-    options |= {"report": "1h", "logger": lines.logger, "alerts": inbox}
+    options = {"report": "1h", "logger": lines.logger, "alerts": inbox} | options
     with Monitor(epochs=100_000, steps=8, bar=False, **options) as monitor:
         for epoch in monitor.epochs():
-            if epoch == last_epoch or "Memory grows" in lines.getvalue():
+            if epoch == last_epoch or monitor.progress.leak:
+                monitor._engine.poll()
                 return
             for _ in monitor.iterate(range(8)):
                 held += [b"x" * 2**23 for _ in range(grows(epoch))]
                 before = monitor.progress.machine
-                until(lambda before=before: monitor.progress.machine is not before)
+                wait_until(lambda before=before: monitor.progress.machine is not before)
                 monitor.step(loss=1.0)
 
 
@@ -222,11 +232,17 @@ def quick_samples(monkeypatch):
     monkeypatch.setattr("tensorflow_progress.runtime.cgroup.memory_left", lambda: 2**32)
 
 
-def test_a_real_leak_is_told_once_with_its_epoch(lines, inbox, quick_samples):
-    grow(lines, inbox, lambda epoch: 1, last_epoch=8)
+def test_a_real_leak_is_told_once_with_its_epoch(lines, inbox, quick_samples, tmp_path, capsys):
+    grow(lines, inbox, lambda epoch: 1, last_epoch=8, log_dir=tmp_path)
+    assert not capsys.readouterr().err
     (warning,) = [line for line in lines.getvalue().splitlines() if "Memory grows" in line]
     assert 60 < int(warning.split("at epoch ")[1].split()[0]) < 80
     assert inbox.wait(2)[0].splitlines()[1] == warning
+
+
+def test_with_no_report_a_leak_is_told_on_stderr(lines, inbox, quick_samples, tmp_path, capsys):
+    grow(lines, inbox, lambda epoch: 1, 8, log_dir=tmp_path, report=None, logger=None)
+    assert capsys.readouterr().err.count("Memory grows by") == 1
 
 
 def test_a_cache_raises_no_alarm_and_the_figures_are_reported(

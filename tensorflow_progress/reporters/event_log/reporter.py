@@ -13,7 +13,9 @@ from ...core.steps import Steps
 from ...events import run_record
 from ...events.run_record import TRAIN_FOLDER, VALIDATION_FOLDER
 from ...events.writer.event_writer import EventWriter
+from ...runtime.streams import say
 from ..protocol import BuiltinReporter
+from ..report.reporter import live_reports
 from .lost_epochs import SavedEpoch, logged_run, lost_epochs
 from .step_points import Rates, StepPoints, scalars
 
@@ -82,6 +84,7 @@ class EventReporter(BuiltinReporter):
         self._previewed: dict[str, Any] = {}
         self._directions: Mapping[str, str] = {}
         self._machine: object = None
+        self._knows_of_leak = False
 
     def start(self, progress: Progress) -> None:
         plan, epochs = progress.plan, self._epochs
@@ -154,6 +157,10 @@ class EventReporter(BuiltinReporter):
             run_record.RATE_TAG: progress.steps_per_second,
             run_record.HUNG_TAG: progress.hung_for,
         }
+        if progress.leak and not self._knows_of_leak:
+            self._knows_of_leak = True
+            if not live_reports:  # A report would warn of it.
+                say(str(progress.leak))
         if (use := progress.machine) and use is not self._machine:
             self._machine = use
             heartbeat |= {tag: getattr(use, name) for name, tag in run_record.MACHINE_TAGS.items()}

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Mapping
 from typing import Any
+from weakref import WeakSet
 
 from ...core.formatting import MetricFormatter, format_share
 from ...core.hangs import FIRST_SECONDS, format_hang
@@ -18,6 +19,8 @@ from .text import STARVED, JsonReport, TextReport
 
 DEFAULT_LOGGER = "tensorflow_progress"
 _STACK_FRAMES = 12
+#: The reports of the runs in progress, whichever callback they belong to.
+live_reports: "WeakSet[ReportReporter]" = WeakSet()
 
 
 def parse_time_limit(value: float | str | None) -> float | None:
@@ -67,6 +70,7 @@ class ReportReporter(BuiltinReporter):
             self._check_hang(Progress(wall_time=time.time(), hung_for=seconds))
 
     def start(self, progress: Progress) -> None:
+        live_reports.add(self)
         if progress.plan.task == "fit":
             self._log(self._words.banner(progress, self._facts()))
 
@@ -87,6 +91,7 @@ class ReportReporter(BuiltinReporter):
         self._report("epoch", progress)
 
     def finish(self, progress: Progress) -> None:
+        live_reports.discard(self)
         self._check_losses(progress)
         self._log(self._words.summary(progress))
 
