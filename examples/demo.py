@@ -36,7 +36,7 @@ def train(folder):
     model.fit(
         images.reshape(-1, 8, 8, 1) / 16,
         labels,
-        batch_size=2,
+        batch_size=4,
         validation_split=0.2,
         epochs=6,
         callbacks=progress.resumable(folder / "checkpoints", callbacks),

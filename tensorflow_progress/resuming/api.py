@@ -89,6 +89,8 @@ def _refuse_second_backup(callback: Any) -> None:
 class _OpenRun(keras.callbacks.Callback):
     """The first callback: it checks the checkpoint before any other can overwrite a file."""
 
+    _is_saved_with_model = False
+
     def __init__(self, directory: PathOrUrl, callbacks: list[Any], deadline: Deadline) -> None:
         super().__init__()
         self.callbacks, self._deadline = callbacks, deadline
@@ -138,6 +140,8 @@ class _OpenRun(keras.callbacks.Callback):
 
 class _SaveRun(keras.callbacks.Callback):
     """The last callback: it restores after the others' resets, and saves after their updates."""
+
+    _is_saved_with_model = False
 
     def __init__(self, first: _OpenRun) -> None:
         super().__init__()

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..framework.builtin_callbacks import builtin_name
+from ..framework.builtin_callbacks import builtin_config, builtin_name
 from ..framework.models import optimizers_of
 from ..framework.training_variables import layers_of
 
@@ -60,8 +60,9 @@ def describe_callbacks(callbacks: Sequence[Any]) -> list[Part]:
 
 
 def _callback_settings(callback: Any) -> dict[str, str]:
-    names = _CALLBACK_SETTINGS if builtin_name(type(callback)) else ()
-    return {name: str(getattr(callback, name)) for name in names if hasattr(callback, name)}
+    is_monitor = builtin_name(type(callback)) and hasattr(callback, "monitor")
+    config = builtin_config(callback) if is_monitor else {}
+    return {name: str(config[name]) for name in _CALLBACK_SETTINGS if name in config}
 
 
 def difference(saved: Sequence[Part], given: Sequence[Part]) -> str | None:

@@ -52,7 +52,9 @@ def save_model(model: Any, path: PathOrUrl, callbacks: Iterable[Any]) -> None:
 
 
 def _as_list(callbacks: Any) -> list[Any]:
-    return list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
+    """The callbacks, without the two that `resumable` adds to a list."""
+    given = callbacks if isinstance(callbacks, Iterable) else [callbacks]
+    return [callback for callback in given if getattr(callback, "_is_saved_with_model", True)]
 
 
 def _epoch_of(model: Any, callbacks: list[Any]) -> int:

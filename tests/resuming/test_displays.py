@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from tensorflow_progress import (
     EventSummaryWriter,
@@ -15,6 +16,7 @@ from tensorflow_progress import (
     saved_epoch,
     summarize,
 )
+from tensorflow_progress.cli import main
 from tensorflow_progress.core.progress import Plan
 from tensorflow_progress.core.steps import Steps
 from tensorflow_progress.core.tracker import Tracker
@@ -126,6 +128,17 @@ def test_the_global_step_of_epochs_of_unknown_and_changing_length(tmp_path):
         return bar.progress.global_step
 
     assert (global_step(3, 2), global_step(5, 3)) == (6, 11)
+
+
+def test_status_shows_a_run_that_waits_to_resume(tmp_path, capsys):
+    with pytest.raises(SystemExit):
+        train(tmp_path, 5, time_limit=0.001)
+    assert "paused" in capsys.readouterr().err
+    [run] = summarize(tmp_path / "logs")
+    assert (run.outcome, run.completed_epochs) == ("paused", 1) and run.eta_seconds
+    assert (
+        "waiting to resume" in CliRunner().invoke(main, ["status", str(tmp_path / "logs")]).output
+    )
 
 
 def test_a_loaded_bar_knows_the_best_only_if_it_goes_on(tmp_path):

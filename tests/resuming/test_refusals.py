@@ -66,6 +66,7 @@ def test_a_model_with_other_inputs(tmp_path):
         (lambda usual: usual[:-1], "it has CSVLogger where this run has nothing more"),
         (lambda usual: usual[::-1], "it has EarlyStopping where this run has CSVLogger"),
         (lambda usual: [keras.callbacks.EarlyStopping("loss"), *usual[1:]], "monitor=val_loss"),
+        (lambda usual: [keras.callbacks.EarlyStopping(mode="max"), *usual[1:]], "has max"),
     ],
 )
 def test_a_changed_list_of_callbacks(folder, change, message):

@@ -147,6 +147,21 @@ def test_a_custom_step_with_an_optimizer_of_its_own(tmp_path):
     assert losses("a", 4) == losses("b", 4)
 
 
+@pytest.mark.skipif(BACKEND != "tensorflow", reason="needs tf.data")
+def test_a_shuffled_stream_that_skips_what_was_seen(tmp_path):
+    import tensorflow as tf
+
+    def run(folder, epochs):
+        keras.utils.set_random_seed(0)
+        dataset = tf.data.Dataset.from_tensor_slices(arrays(5)).shuffle(20, seed=0).batch(4)
+        dataset = dataset.repeat().skip(3 * saved_epoch(tmp_path / folder))
+        options = {"epochs": epochs, "steps_per_epoch": 3, "verbose": 0}
+        return tiny_model().fit(dataset, callbacks=resumable(tmp_path / folder, []), **options)
+
+    run("a", 2)
+    assert run("a", 4).history == run("b", 4).history
+
+
 @pytest.mark.parametrize("name", ["best.keras", "best.weights.h5"])
 def test_a_best_file_newer_than_the_checkpoint_is_not_overwritten_by_a_worse_one(tmp_path, name):
     def run(scores, crash=None):

@@ -16,18 +16,33 @@ from tensorflow_progress.resuming.checkpoints import Checkpoints
 from tensorflow_progress.resuming.saver import Saver
 from tests.support.event_files import wait_until
 from tests.support.models import fit, hooks, tiny_model
+from tests.support.s3 import ignore_aws_settings
 
 is_affordable = Saver.is_affordable
 
 
-def test_a_url(tmp_path):
-    url = f"memory://{tmp_path}"
+@pytest.fixture(params=["memory", "s3"])
+def url(request, tmp_path, monkeypatch):
+    if request.param == "memory":
+        yield f"memory://{tmp_path}"
+        return
+    server = pytest.importorskip("moto.server").ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    ignore_aws_settings(monkeypatch)
+    server.start()
+    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    options = {"key": "dummy", "secret": "dummy", "endpoint_url": endpoint}
+    monkeypatch.setitem(fsspec.config.conf, "s3", options)
+    fsspec.filesystem("s3").mkdir("bucket")
+    yield "s3://bucket/my run [1]/"
+    server.stop()
+
+
+def test_a_url(url):
     assert saved_epoch(url) == 0
     first = fit(tiny_model(), resumable(url, []), epochs=3, verbose=0).history["loss"]
     assert fit(tiny_model(), resumable(url, []), epochs=4, verbose=0).history["loss"][:3] == first
-    memory = fsspec.filesystem("memory")
-    assert [path[-21:] for path in memory.find(url)] == [f"checkpoint-00000{n}.zip" for n in (3, 4)]
-    memory.rm(url, recursive=True)
+    store = fsspec.url_to_fs(url)[0]
+    assert [path[-21:] for path in store.find(url)] == [f"checkpoint-00000{n}.zip" for n in (3, 4)]
 
 
 @pytest.mark.parametrize(("epoch_seconds", "saves"), [(0.1, range(4, 7)), (200, [1000])])

@@ -125,6 +125,8 @@ def test_a_fit_from_the_first_epoch_starts_afresh_even_under_resumable():
         model, callbacks = load_model("model.keras", paths=True)
         scores = hooks(on_epoch_end=lambda _, epoch, logs: logs.update(score=SCORES[epoch]))
         fit(model, resumable("run", [scores, *callbacks]), epochs=epochs, verbose=0)
+        save_model(model, "again.keras", resumable("run", callbacks))
+        assert len(load_callbacks("again.keras", paths=True)) == len(callbacks)
         assert callbacks[4].sums[0] == len(Path("log.csv").read_text().splitlines()) - 1 == epochs
 
 
