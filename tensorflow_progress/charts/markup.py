@@ -55,23 +55,23 @@ def _figure(traces: list[Trace], best: Mapping[str, tuple[float, float]], unit: 
 
 def epoch_table(rows: Sequence[EpochRow], columns: MetricColumns, names: Sequence[str]) -> str:
     """Every row and column, with each improvement in green."""
-    body = []
+    body, timed = [], any(row.seconds is not None for row in rows)  # A CSV log has no times.
     for row in rows:
-        cells = [str(row.number), format_duration(row.seconds)]
+        cells = [str(row.number), *[format_duration(row.seconds)] * timed]
         for name in names:
             cell = text(columns.text(name, row.metrics.get(name)))
             if is_broken(row.metrics.get(name)):
                 cell = coloured(cell, BROKEN_COLOUR)
             cells.append(coloured(cell, BEST_COLOUR) if name == row.improved else cell)
         body.append(cells)
-    return table(["Epoch", "Time", *names], body)
+    return table(["Epoch", *["Time"] * timed, *names], body)
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """A table of cells that are markup already. HTML needs no end tags for them."""
     head = "".join(f"<th>{text(heading)}" for heading in headings)
     body = "".join(f"<tr><td>{'<td>'.join(cells)}</tr>" for cells in rows)
-    return f'<table style="margin:0"><thead><tr>{head}</tr></thead>{body}</table>'
+    return f'<table style="margin:0 0 .5em"><thead><tr>{head}</tr></thead>{body}</table>'
 
 
 def rows_to_fold(rows: int) -> int:
