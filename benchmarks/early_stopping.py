@@ -17,13 +17,13 @@ from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
-import keras
 from common import Row, main
 
 from tensorflow_progress.callbacks.early_stopping import read_patience
 from tensorflow_progress.core.progress import Plan
 from tensorflow_progress.core.standings import Standings
 from tensorflow_progress.engine.engine import Engine
+from tensorflow_progress.framework.keras_package import keras
 
 FITS = Path(__file__).parent / "early_stops"
 MOMENTS = 200
@@ -34,7 +34,8 @@ def misses(path: Path) -> float:
     fit = json.loads(gzip.decompress(path.read_bytes()))
     events, every, params = fit["events"], fit["every"], fit["params"]
     stopping = keras.callbacks.EarlyStopping(**fit["stopping"], mode="min")
-    stopping.set_model(SimpleNamespace(get_weights=list))
+    stopping.set_model(SimpleNamespace(get_weights=list, set_weights=list))
+    stopping.on_train_begin()
     plan = Plan(
         "fit", params["epochs"], params["steps"], 0, 0, every, "epochs", params["steps"] / 4
     )

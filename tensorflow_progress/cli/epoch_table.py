@@ -12,10 +12,9 @@ from ..core.listing import listed
 from ..core.time_left import format_range
 from ..runs import RunSummary
 from ..runs.points import joined, one_per_step
-from ..runs.state_text import state_text
+from ..runs.state_text import progress_text, state_text
 from .grid import Cell, headings, line, note, span, widths
 from .program import chosen
-from .status import progress_text
 
 _STEP_ROWS = 20
 _MIN_HEADING = 16

@@ -8,7 +8,7 @@ from ..alerts.wording import Standing
 from ..core.best import deciding_metric
 from ..core.formatting import format_duration, format_value
 from ..runs import RunSummary
-from .status import progress_text
+from ..runs.state_text import progress_text
 
 
 class Notifier:

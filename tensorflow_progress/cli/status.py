@@ -17,6 +17,7 @@ from ..core.values import strict
 from ..runs import RunSummary
 from ..runs.follower import prefixed
 from ..runs.ranking import main_ranking_metric
+from ..runs.state_text import progress_text
 from ..runs.state_text import state_text as state_text
 from .grid import GAP, Cell, headings, line, note, span, widths
 from .program import chosen
@@ -124,17 +125,6 @@ def _main_metrics(run: RunSummary) -> list[str]:
     # Of twins such as `loss_step` and `loss_epoch`, the first.
     distinct = {parse_name(name)[:2]: name for name in reversed(named or list(run.latest))}
     return [name for name in run.latest if distinct.get(parse_name(name)[:2]) == name]
-
-
-def progress_text(run: RunSummary) -> str:
-    """Such as `3/6 epochs`, `25 epochs` or `step 2,901`."""
-    if run.step is not None and run.total_steps and not run.total_epochs:
-        return f"step {run.step:,}/{run.total_steps:,}"
-    if run.completed_epochs is None:
-        return f"step {run.step or 0:,}"
-    if run.total_epochs:
-        return f"{run.completed_epochs}/{run.total_epochs} epochs"
-    return f"{run.completed_epochs} epoch" + "s" * (run.completed_epochs != 1)
 
 
 def _run_row(run: RunSummary, now: float) -> list[Cell]:

@@ -7,10 +7,10 @@ from ..charts import markup
 from ..charts.columns import EpochRow, MetricColumns
 from ..charts.curves import Trace
 from ..core.best import deciding_metric
-from ..core.formatting import format_count, format_duration, format_value
+from ..core.formatting import format_duration, format_value
 from ..core.metric_names import parse_name
 from ..core.time_left import format_range
-from .state_text import state_text
+from .state_text import progress_text, state_text
 
 if TYPE_CHECKING:
     from .run_summary import RunSummary
@@ -33,14 +33,12 @@ def runs_html(runs: Sequence["RunSummary"]) -> str:
 
 
 def _facts(run: "RunSummary") -> list[str]:
-    done = f"step {format_count(run.step or 0, run.total_steps)}"
-    if run.completed_epochs is not None and (run.total_epochs or not run.total_steps):
-        done = f"{format_count(run.completed_epochs, run.total_epochs)} epochs"
     best = ""
     if name := deciding_metric(run.best):
         best = f"{name} {format_value(run.best[name].value)} at {run.best[name].where}"
     left = format_range(run.soonest_eta_seconds, run.eta_seconds) if run.eta_seconds else ""
-    return [run.run, state_text(run), done, format_duration(run.elapsed_seconds), left, best]
+    time = format_duration(run.elapsed_seconds)
+    return [run.run, state_text(run), progress_text(run), time, left, best]
 
 
 def _curves(run: "RunSummary") -> str:

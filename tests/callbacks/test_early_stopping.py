@@ -116,3 +116,12 @@ def test_json_lines_have_them_too(keras_clock, capsys):
     assert (fifth["soonest_eta_seconds"], fifth["eta_seconds"]) == pytest.approx((16 / 3, 180))
     assert fifth["patience"] == {"metric": "val_loss", "waited": 1, "limit": 3}
     assert end["best"] == {"metric": "val_loss", "value": 2, "epoch": 4}
+
+
+def test_the_true_end_of_recorded_fits_is_in_the_range_at_95_percent_of_moments(
+    pytestconfig, monkeypatch
+):
+    monkeypatch.syspath_prepend(pytestconfig.rootpath / "benchmarks")
+    benchmark = pytest.importorskip("early_stopping", reason="benchmarks/ is not at hand")
+    *fits, mean = benchmark.run()
+    assert len(fits) == 16 and mean.ours <= 5

@@ -99,7 +99,7 @@ class BarLayout:
             parts.append(f"elapsed {format_duration(progress.elapsed)}")
         share = format_share(progress.fraction)
         line = self._bar(progress, "" if self.narrow else self._title, share, progress.fraction)
-        return [self._filled(line, parts, ", ", more="")]
+        return [line.filled(self._width, parts, ", ", more="")]
 
     def _best(self, progress: Progress) -> list[BarLine]:
         """The best epoch so far, and how long `EarlyStopping` has waited for a better one."""
@@ -149,13 +149,15 @@ class BarLayout:
         if progress.hung_for:
             line = line._replace(right=f"{line.right} {format_hang(progress.hung_for)}")
         elif self.narrow and items:  # There is room for the time or a metric, not for both.
-            line = BarLine(line.left.rstrip()) if self._room(line) <= columns(items[0]) else line
+            line = (
+                BarLine(line.left.rstrip()) if line.room(self._width) <= columns(items[0]) else line
+            )
         else:
             line = line._replace(right=f"{line.right} {time}")
         separator = self._style.formatter.separator
-        if columns(separator.join(items)) >= self._room(line) and "loss" in of.metrics:
+        if columns(separator.join(items)) >= line.room(self._width) and "loss" in of.metrics:
             items = self.items({"loss": None, **of.metrics})  # The last to be cut.
-        return self._filled(line, items, separator, more=_MORE)
+        return line.filled(self._width, items, separator, more=_MORE)
 
     def custom_steps(self, progress: Progress, template: str) -> list[BarLine]:
         line = formatted(
@@ -196,23 +198,6 @@ class BarLayout:
             return style.formatter.items(metrics)
         text, separator = style.format_metrics(metrics), style.formatter.separator
         return [] if not text else text.split(separator) if separator else [text]
-
-    def _room(self, line: BarLine) -> float:
-        if self._width is None:
-            return float("inf")
-        bar = 0 if line.fraction is None else (line.bar_width or 0) + 2
-        return self._width - columns(line.left + line.right) - bar
-
-    def _filled(self, line: BarLine, items: list[str], separator: str, more: str) -> BarLine:
-        """The line with as many whole items as fit, and `more` if some did not."""
-        text, room = "", self._room(line)
-        for index, item in enumerate(items):
-            longer = f"{text}{separator if index else ' '}{item}"
-            if index and columns(longer) + len(more) * (index < len(items) - 1) > room:
-                text += more and f" {more}"
-                break
-            text = longer
-        return line._replace(right=line.right + text)
 
 
 def validation_label(validation: Validation) -> str:

@@ -33,6 +33,24 @@ class BarLine(NamedTuple):
         bar = Bar(min(self.fraction, 1.0), size, Bar.ASCII if ascii_only else Bar.UTF)
         return f"{left}|{bar}|{right}" if self.bar_width else f"{left}{bar}{right}"
 
+    def room(self, width: int | None) -> float:
+        """The columns that are free after the line."""
+        if width is None:
+            return float("inf")
+        bar = 0 if self.fraction is None else (self.bar_width or 0) + 2
+        return width - columns(self.left + self.right) - bar
+
+    def filled(self, width: int | None, items: list[str], separator: str, more: str) -> "BarLine":
+        """The line with as many whole items as fit, and `more` if some did not."""
+        text, room = "", self.room(width)
+        for index, item in enumerate(items):
+            longer = f"{text}{separator if index else ' '}{item}"
+            if index and columns(longer) + len(more) * (index < len(items) - 1) > room:
+                text += more and f" {more}"
+                break
+            text = longer
+        return self._replace(right=self.right + text)
+
 
 def styled(text: str, code: int) -> str:
     """`text` in a colour or in bold, where the view allows that."""
