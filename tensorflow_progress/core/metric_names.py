@@ -1,7 +1,7 @@
 """What kind of metric a name stands for, and which metrics to show first."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple, get_args
 
@@ -76,3 +76,19 @@ def main_metric(names: Iterable[str], kind: str, split: Split = "train") -> str 
         name for name in names if (parse_name(name).kind, parse_name(name).split) == (kind, split)
     )
     return min(found, key=_rank, default=None)
+
+
+def with_main_score(shown: Sequence[str], names: Iterable[str]) -> list[str]:
+    """`shown` and, if it has no score, the main one among `names`: on validation data if it can be.
+
+    Example:
+        >>> with_main_score(["loss", "val_loss"], ["loss", "val_loss", "mAP", "val_mAP", "recall"])
+        ['loss', 'val_loss', 'val_mAP']
+    """
+    scores = [
+        name for name in by_importance(names) if parse_name(name).kind in ("accuracy", "score")
+    ]
+    if not scores or set(scores) & set(shown):
+        return list(shown)
+    twins = [name for name in scores if parse_name(name).base == parse_name(scores[0]).base]
+    return [*shown, min(twins, key=lambda name: parse_name(name).split != "validation")]

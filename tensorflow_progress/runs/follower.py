@@ -112,6 +112,7 @@ def unused_totals(
     ):
         served = {run.run for run in using + using_other} if using else set()
         if total and (names := [run.run for run in runs if run.run not in served]):
+            names = ["the run" if name == "." else name for name in names]
             both = len(using_other) == len(runs)
             cause = f"the total of {other} is used" if both else f"no {unit} are logged there"
             yield f"The total of {unit} has no effect on {listed(names, 3)}: {cause}."

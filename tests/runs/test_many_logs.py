@@ -90,3 +90,11 @@ def test_what_is_left_out_is_named_and_a_summary_fits(tmp_path):
     assert lines[1].split()[2:4] == ["Loss/total_loss", "Boxes/mAP"]
     assert max(map(len, lines)) <= 100
     assert "No room for" in "".join(lines)
+
+
+def test_among_many_runs_each_still_shows_its_main_score(tmp_path):
+    names = ["train/box_loss", "val/box_loss", "metrics/recall(B)", "metrics/mAP50(B)"]
+    for index in range(5):
+        Log(tmp_path / str(index)).add(1, 1, dict.fromkeys(names, 1))
+    table = output("status", tmp_path).split("Not shown")[0]
+    assert [table.count(name) for name in names] == [5, 5, 0, 5]
