@@ -11,7 +11,7 @@ from typing import Any
 from ..core.formatting import format_clock, format_duration, format_share, format_value, shortened
 from ..core.hangs import format_hang
 from ..core.listing import listed
-from ..core.metric_names import parse_name
+from ..core.metric_names import parse_name, with_main_score
 from ..core.time_left import format_range
 from ..core.values import strict
 from ..runs import RunSummary
@@ -58,6 +58,8 @@ def status_lines(
         names = chosen(run.latest, patterns) if patterns else _main_metrics(run)[:count]
         if most == 1 and not patterns:
             names = [main_ranking_metric([run], run.latest) or name for name in names[:1]]
+        elif not patterns:
+            names = with_main_score(names, run.latest)
         blocks.append([_metric_row(run, name) for name in names[:most]])
         if not patterns and most is None:
             left_out |= dict.fromkeys(name for name in run.latest if name not in names)

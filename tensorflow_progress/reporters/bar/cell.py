@@ -7,7 +7,7 @@ from typing import Any
 from .patches import Patches
 
 
-class Cell:
+class NotebookCell:
     """Named outputs, in the order of their first use. One is sent only when it changes.
 
     An update to an output that `clear_output` has removed goes nowhere. So that call is watched,

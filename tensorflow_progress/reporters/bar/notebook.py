@@ -11,7 +11,7 @@ from ...core.intervals import Interval
 from ...core.metric_names import parse_name
 from ...core.progress import Progress
 from ..protocol import BuiltinReporter
-from .cell import Cell
+from .cell import NotebookCell
 from .layout import BarLayout
 from .line import BarLine, clean
 from .results import ResultLayout, epoch_row
@@ -39,7 +39,7 @@ class NotebookBar(BuiltinReporter):
         self.every = Interval(max(1 / style.update_per_second, _BAR_SECONDS), "seconds")
         self._style = style
         self._layout, self._results = BarLayout(style, _WIDTH), ResultLayout(style, _WIDTH)
-        self._cell = Cell()
+        self._cell = NotebookCell()
         self._columns = MetricColumns(style.keeps_order)
         self._entries: list[EpochRow | str] = []
         self._folded = 0
