@@ -15,6 +15,7 @@ BENCHMARKS = {
     "reading": "Reading event files",
     "command_line": "Summaries and the command line",
     "far_store": "A store that is far away",
+    "sweeps": "Sweeps",
     "saving": "Saving",
     "resuming": "Checkpoints",
     "device_loops": "Device loops",

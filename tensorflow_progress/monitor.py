@@ -18,6 +18,7 @@ from .core.progress import ITERATION, Plan, Progress, ending_by
 from .core.steps import SizedMetrics
 from .core.values import batch_size, frozen_metrics, plain
 from .engine.engine import Engine
+from .events.hparams import check_hparams
 from .reporters.event_log import DEFAULT_EVERY
 from .reporters.protocol import Reporter
 from .reporters.settings import AlertTargets, DisplaySettings, alert_settings
@@ -43,6 +44,7 @@ class Monitor:
         report: How often to log a report: a number of steps, or a time such as "30s".
         log_dir: Where to write event files.
         log_every: How often a step's metrics go into the event files.
+        hparams: The run's hyperparameters, as in `EventSummaryWriter`.
         logger: As in `TrainingReport`, like `metrics`, `time_limit` and `json_lines`.
         alerts: Where to send what `Alerts` sends: a URL, a function, a list of them, or `True`
             for those in the environment.
@@ -76,6 +78,7 @@ class Monitor:
         report: int | str | None = None,
         log_dir: str | os.PathLike[str] | None = None,
         log_every: int | str = DEFAULT_EVERY,
+        hparams: Mapping[Any, Any] | None = None,
         logger: logging.Logger | str | None = None,
         metrics: Sequence[str] | None = None,
         time_limit: float | str | None = None,
@@ -116,6 +119,7 @@ class Monitor:
             tuple(reporters),
             desc,
             alert_settings(alerts, desc, alert_every, time_limit),
+            check_hparams(hparams or {}),
         )
         self._sync = sync
         self._clock = clock

@@ -1,7 +1,7 @@
 """The event log as a Keras callback."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -10,7 +10,9 @@ from typeguard import typechecked
 
 from ..core.intervals import parse_interval
 from ..core.progress import Task
+from ..events.hparams import check_hparams
 from ..framework.learning_rates import LearningRates
+from ..framework.tuner import current_trial
 from ..reporters.event_log import DEFAULT_EVERY, LoggedEpochs, SavedEpoch, absolute
 from ..reporters.protocol import Reporter
 from ..reporters.settings import DisplaySettings
@@ -28,16 +30,19 @@ class EventSummaryWriter(ProgressCallback):
     """Writes metrics and progress for TensorBoard and `tensorflow-progress status`.
 
     The folders and tags are those of `keras.callbacks.TensorBoard`. Each `fit` or `evaluate`
-    opens new files, on the chief or an evaluator alone, and fails at once if it cannot.
+    opens new files, on the chief or an evaluator alone, and fails at once if it cannot. Under
+    KerasTuner, each trial logs to `log_dir/<trial>/execution<n>` with its hyperparameters.
 
     Args:
         log_dir: A path or an fsspec URL.
         every: How often a step's metrics are written: a number of steps, or a time such as
             "10s". With 1, every step is.
+        hparams: The run's hyperparameters, for `compare` and TensorBoard's HParams page. Nested
+            mappings get names such as `adam/lr`, and other objects become text.
 
     Raises:
         typeguard.TypeCheckError: If an argument has the wrong type.
-        ValueError: If `log_dir` is empty, or `every` is not valid.
+        ValueError: If `log_dir` is empty, or `every` or `hparams` is not valid.
 
     Example:
         >>> model.fit(x, y, epochs=10, callbacks=[EventSummaryWriter("logs/run1")])
@@ -47,7 +52,11 @@ class EventSummaryWriter(ProgressCallback):
 
     @typechecked
     def __init__(
-        self, log_dir: str | os.PathLike[str], every: int | np.integer[Any] | str = DEFAULT_EVERY
+        self,
+        log_dir: str | os.PathLike[str],
+        every: int | np.integer[Any] | str = DEFAULT_EVERY,
+        *,
+        hparams: Mapping[Any, Any] | None = None,
     ) -> None:
         super().__init__()
         self.log_dir = os.fspath(log_dir)
@@ -55,6 +64,7 @@ class EventSummaryWriter(ProgressCallback):
             raise ValueError('log_dir is empty; give a folder such as "logs/run1".')
         parse_interval(every, "every")
         self.every = every if isinstance(every, str) else int(every)
+        self.hparams = None if hparams is None else check_hparams(hparams)
 
     def _forget_run(self) -> None:
         super()._forget_run()
@@ -68,13 +78,18 @@ class EventSummaryWriter(ProgressCallback):
     def _reporters(self, task: Task, role: Role) -> list[Reporter]:
         if task == "predict":
             return []
-        settings = DisplaySettings(bar=False, log_dir=self.log_dir, log_every=self.every)
+        log_dir, hparams = self.log_dir, self.hparams or {}
+        if trial := current_trial(log_dir):
+            log_dir, hparams = trial.log_dir, hparams | check_hparams(trial.hparams)
+        settings = DisplaySettings(
+            bar=False, log_dir=log_dir, log_every=self.every, hparams=hparams
+        )
         if task == "evaluate":
             return settings.build(role, evaluation_step=first_global_step(self.model))
         if self.model is None or not role.is_chief:
             return settings.build(role)
         self._rates = LearningRates(self.model)
-        return settings.build(role, rates=self._rates.at, epochs=_logged(self.model, self.log_dir))
+        return settings.build(role, rates=self._rates.at, epochs=_logged(self.model, log_dir))
 
     def on_epoch_begin(self, epoch: int, logs: Logs = None) -> None:
         super().on_epoch_begin(epoch, logs)

@@ -17,10 +17,10 @@ from ..runs import RunSummary
 from ..runs.comparison import beside_best, columns, records
 from ..runs.ranking import Entry, Mode, Ranking, differing, rank
 from ..runs.repeats import averaged, repeated_over
+from ..runs.state_text import state_text
 from .export import spreadsheet_text
 from .grid import Cell, headings, line, note, span, widths
 from .program import chosen, screen_width, show
-from .status import state_text
 
 _MAX_SETTING = 24
 _MIN_NAME = 20

@@ -38,12 +38,15 @@ class DisplaySettings:
     reporters: Sequence[Reporter] = ()
     desc: str | None = None
     alerts: AlertSettings | None = None
+    hparams: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         check_reporters(self.reporters)
         MetricFormatter(metrics=self.metrics)
         parse_interval(self.log_every, "log_every")
         parse_time_limit(self.time_limit)
+        if self.hparams and self.log_dir is None:
+            raise ValueError('hparams go into the event files: give a log_dir such as "logs/run1".')
         if self.report is not None:
             parse_interval(self.report, "report")
         elif self.logger or self.json_lines or (self.time_limit and not self.alerts):
@@ -84,7 +87,8 @@ class DisplaySettings:
         writes = role.is_chief or (role.is_evaluator and evaluation_step is not None)
         if self.log_dir is not None and writes:
             every = parse_interval(self.log_every, "log_every")
-            reporters.append(EventReporter(self.log_dir, every, evaluation_step, rates, epochs))
+            log = EventReporter(self.log_dir, every, evaluation_step, rates, epochs, self.hparams)
+            reporters.append(log)
         if self.alerts:
             reporters += self.alerts.build(role)
         return [*reporters, *self.reporters] if role.is_chief else reporters

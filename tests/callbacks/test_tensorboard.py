@@ -95,6 +95,37 @@ def test_tensorboard_serves_every_point_of_a_fit(logs, tmp_path, fast):
     assert ["start" in texts[0]["text"], "finished" in texts[1]["text"]] == [True, True]
 
 
+@pytest.mark.parametrize("fast", ["true", "false"])
+def test_the_hparams_page_has_a_row_a_run_with_both_of_its_losses(tmp_path, fast):
+    expected = {}
+    for name, rate in {"slow": 0.001, "quick": 0.01}.items():
+        hparams = {"lr": rate, "name": ODD_TAG, "on": True, "sizes": [8, 4]}
+        log = EventSummaryWriter(tmp_path / "logs" / name, hparams=hparams)
+        last = fit(tiny_model(), [log], validation_data=arrays(2), verbose=0).history
+        losses = {"train": last["loss"][0], "validation": last["val_loss"][0]}
+        expected[name] = hparams | {"sizes": "[8, 4]"}, pytest.approx(losses)
+    request = json.dumps({"allowedStatuses": ["STATUS_UNKNOWN"], "sliceSize": 10})
+
+    def rows():
+        page = ask("plugin/hparams/session_groups", request=request) or {}
+        return {
+            group["name"]: (
+                group["hparams"],
+                {
+                    metric["name"]["group"]: metric["value"]
+                    for metric in group["metricValues"]
+                    if metric["name"]["tag"] == "epoch_loss"
+                },
+            )
+            for group in page.get("sessionGroups", ())
+        }
+
+    with tensorboard(tmp_path / "logs", fast, tmp_path / "output") as ask:
+        wait_until(lambda: [len(losses) for _, losses in rows().values()] == [2, 2])
+        assert rows() == expected
+        assert ask("plugins_listing")["hparams"]["enabled"]
+
+
 def test_summary_iterator_reads_our_log(logs):
     tf = pytest.importorskip("tensorflow")
     folder, history = logs

@@ -24,7 +24,11 @@ ARGUMENTS = {
         "time_limit": "4h",
         "json_lines": True,
     },
-    EventSummaryWriter: {"log_dir": "logs/é [1]*", "every": "5m"},
+    EventSummaryWriter: {
+        "log_dir": "logs/é [1]*",
+        "every": "5m",
+        "hparams": {"é/lr": 1e-05, "sizes": [8, 4], "clip": None},
+    },
 }
 
 

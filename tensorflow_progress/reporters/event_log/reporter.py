@@ -11,6 +11,7 @@ from ...core.intervals import Interval
 from ...core.progress import Progress, split_validation
 from ...core.steps import Steps
 from ...events import run_record
+from ...events.hparams import HPARAMS_TAG
 from ...events.run_record import TRAIN_FOLDER, VALIDATION_FOLDER
 from ...events.writer.event_writer import EventWriter
 from ...runtime.streams import say
@@ -56,6 +57,7 @@ class EventReporter(BuiltinReporter):
         evaluation_step: For a run that only evaluates, the global step of the model.
         rates: Gives the learning rates, for steps and epochs whose metrics lack them.
         epochs: What the same model has logged there before. This updates it.
+        hparams: The run's hyperparameters, from `check_hparams`.
 
     Raises:
         OSError: If `log_dir` cannot be written.
@@ -72,6 +74,7 @@ class EventReporter(BuiltinReporter):
         evaluation_step: int | None = None,
         rates: Rates | None = None,
         epochs: LoggedEpochs | None = None,
+        hparams: Mapping[str, Any] | None = None,
     ) -> None:
         self._log_dir = absolute(log_dir)
         self.name = f"the event log in {self._log_dir}"
@@ -81,6 +84,7 @@ class EventReporter(BuiltinReporter):
         self._first = EventWriter(f"{self._log_dir}/{folder}", drop_when_full=True)
         self._writers = {folder: self._first}
         self._steps = StepPoints(self._first, every, rates)
+        self._hparams = hparams
         self._previewed: dict[str, Any] = {}
         self._directions: Mapping[str, str] = {}
         self._machine: object = None
@@ -101,6 +105,10 @@ class EventReporter(BuiltinReporter):
             2 * _HEARTBEAT_SECONDS + self._first.longest_delay,
         )
         self._write_text(run_record.RUN_TAG, run_record.encode(record), progress)
+        if self._hparams and self._trains:
+            self._write_text(HPARAMS_TAG, json.dumps(self._hparams), progress)
+            # Above `train` and `validation`, so that TensorBoard shows the metrics of both.
+            self._writer(".").add_hparams(self._hparams, progress.wall_time)
         for epoch in lost:
             self._write_lost(epoch)
         self.update(progress)
@@ -223,7 +231,7 @@ class EventReporter(BuiltinReporter):
             self._write_text(run_record.RUN_TAG, run_record.encode(record), progress)
 
     def close(self) -> None:
-        self._first.close()  # With the one alongside it.
+        self._first.close()  # With those alongside it.
 
     def _write_text(self, tag: str, text: str, at: Progress) -> None:
         if self._trains:
@@ -234,9 +242,11 @@ class EventReporter(BuiltinReporter):
         self._write(VALIDATION_FOLDER, tagged, step, at)
 
     def _write(self, folder: str, metrics: Mapping[str, Any], step: int, at: Progress) -> None:
-        if not (points := scalars(metrics)):
-            return
+        if points := scalars(metrics):
+            self._writer(folder).add_scalars(points, step, at.wall_time)
+
+    def _writer(self, folder: str) -> EventWriter:
         if folder not in self._writers:
-            path = f"{self._log_dir}/{folder}"
+            path = self._log_dir if folder == "." else f"{self._log_dir}/{folder}"
             self._writers[folder] = EventWriter(path, drop_when_full=True, alongside=self._first)
-        self._writers[folder].add_scalars(points, step, at.wall_time)
+        return self._writers[folder]
