@@ -65,7 +65,7 @@ class ProgressCallback(DeviceFriendlyCallback):
     def state_dict(self) -> dict[str, Any]:
         """What a resumed run goes on from: the global step, the pace and the best epoch."""
         if self._relay:
-            self._relay.engine.judge_epoch(final=False)  # With the metrics of later callbacks.
+            self._relay.engine.judge_epoch()  # With the metrics of later callbacks.
         earlier = self._earlier or EarlierAttempt.of(self.progress)
         return earlier.to_state() if earlier else {}
 

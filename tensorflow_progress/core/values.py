@@ -103,6 +103,6 @@ def numbers(value: Any) -> np.ndarray[Any, Any] | None:
     """A plain value as an array of floats, or `None` if it is text, ragged or an object."""
     try:
         array = np.array(value)
-    except ValueError:
+    except Exception:  # An object's own conversion may raise anything.
         return None
     return array.astype(np.float64, copy=False) if array.dtype.kind in "biuf" else None

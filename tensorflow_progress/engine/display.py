@@ -5,7 +5,7 @@ import contextvars
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from queue import Empty, SimpleQueue
 from typing import Any
 
@@ -61,12 +61,16 @@ class Display:
         self._slow_hooks: set[str] = set()
         self._behind = self._failed = False
 
-    def start_thread(self, poll: Callable[[], float]) -> None:
-        """`poll` has the engine post what is due, and returns the engine's time."""
+    def start_thread(self, poll: Callable[[], float], earlier: Iterable["Display"]) -> None:
+        """Starts to call the hooks, once any `earlier` display of the same reporter is done.
+
+        `poll` has the engine post what is due, and returns the engine's time.
+        """
+        before = [one._thread for one in earlier if one._reporter is self._reporter and one._thread]
         # Notebooks and logging libraries tell by the context where output belongs.
         run = contextvars.copy_context().run
         self._thread = threading.Thread(
-            target=run, args=(self._run, poll), name="tensorflow_progress", daemon=True
+            target=run, args=(self._run, poll, before), name="tensorflow_progress", daemon=True
         )
         self._thread.start()
 
@@ -117,7 +121,9 @@ class Display:
             deadline = deadline or self._ended_at + self._closing_seconds
             self._thread.join(max(0.0, deadline - time.monotonic()))
 
-    def _run(self, poll: Callable[[], float]) -> None:
+    def _run(self, poll: Callable[[], float], before: list[threading.Thread]) -> None:
+        for thread in before:
+            thread.join()
         next_poll = 0.0
         while not self.closed:
             try:

@@ -4,39 +4,39 @@ import atexit
 import os
 import threading
 import time
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from ..core.progress import Outcome
 from .display import Display
+
+if TYPE_CHECKING:
+    from .live_run import LiveRun
 
 # How long an exit waits for reporters that the end of their run did not wait out.
 _EXIT_SECONDS = 5
 _FORK_SECONDS = 0.1
 
 
-class LiveRun(Protocol):
-    """As much of an engine as this module needs."""
-
-    displays: list[Display]
-
-    def end(self, outcome: Outcome) -> None: ...
-    def end_if_dead(self) -> None: ...
-    def forget_parent(self) -> None: ...
-
-
-_runs: dict[LiveRun, None] = {}
+_runs: "dict[LiveRun, None]" = {}
 _forking = threading.local()
 
 
-def add(run: LiveRun) -> None:
-    """Follows a new run, once those that have died unnoticed are off the screen."""
-    for other in list(_runs):
-        other.end_if_dead()
-        release(other)
+def unfinished_displays() -> list[Display]:
+    """The displays of runs that have ended and that are still catching up.
+
+    Runs that have died unnoticed end first, so that they are off the screen before the next.
+    """
+    for run in list(_runs):
+        run.end_if_dead()
+        release(run)
+    return [display for run in list(_runs) if not run.running for display in run.displays]
+
+
+def add(run: "LiveRun") -> None:
     _runs[run] = None
 
 
-def release(run: LiveRun) -> None:
+def release(run: "LiveRun") -> None:
     """Lets go of a run whose reporters have all closed."""
     if all(display.closed for display in run.displays):
         _runs.pop(run, None)

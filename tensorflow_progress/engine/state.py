@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from ..core.executions import Executions
 from ..core.leaks import Leak
 from ..core.machine_use import MachineUse
-from ..core.progress import ITERATION, Outcome, Plan
+from ..core.progress import ITERATION, Outcome, Plan, Validation, split_validation
 from ..core.series import RunningMeans
 from ..core.steps import Steps
 from ..core.timings import Totals
@@ -70,6 +71,20 @@ class RunState:
             tracker.take(steps)
         if validated:
             tracker.take_validation(validated)
+
+    def add_results(self, metrics: Mapping[str, Any]) -> None:
+        self.results |= metrics
+        if (progress := self.snapshot().progress).epoch is None:  # No epoch's end will show them.
+            training, validation = split_validation(metrics)
+            if training:
+                self.post_steps(Steps([self.tracker.step], [self._clock()], [training]))
+            if validation:
+                progress = replace(progress, validation=Validation(metrics=validation))
+                self.post("end_validation", Snapshot(progress, {}, {}))
+
+    def post(self, hook: str, snapshot: Snapshot) -> None:
+        for display in self._displays:
+            display.post(hook, snapshot)
 
     def post_steps(self, steps: Steps) -> None:
         if steps:

@@ -171,3 +171,20 @@ def test_a_child_forked_while_the_report_prints_can_print_and_logs_nothing(tmp_p
     ended = python(script, tmp_path)
     assert (ended.returncode, ended.stdout.count("child at")) == (0, 20)
     assert read_scalars(tmp_path)["train"]["batch_loss"].steps.tolist() == list(range(1, 2001))
+
+
+def test_a_reporter_that_is_behind_hears_of_the_next_run_only_after_the_last():
+    release = threading.Event()
+
+    class Late(Calls):
+        def finish(self, progress):
+            release.wait(60)
+            super().finish(progress)
+
+    with Monitor(bar=False, reporters=[reporter := Late()]):
+        pass
+    with Monitor(bar=False, reporters=[reporter]) as monitor:
+        monitor.step()
+        release.set()
+    wait_until(lambda: len(reporter.calls) == 4)
+    assert [hook for hook, _, _ in reporter.calls] == ["start", "finished"] * 2
