@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tensorflow_progress import resumable, saved_epoch
+from tensorflow_progress.framework.keras_package import BACKEND
 from tensorflow_progress.resuming.deadline import Deadline
 from tests.support.models import fit, tiny_model
 
@@ -59,6 +60,7 @@ done
 """
 
 
+@pytest.mark.skipif(BACKEND != "tensorflow", reason="it is the same on every backend")
 def test_the_slurm_example_requeues_until_the_run_is_done_but_not_after_an_error(tmp_path):
     commands = {"srun": 'exec "$@"', "scontrol": '[ "$*" = "requeue 7" ] && touch queued'}
     for name, text in commands.items():

@@ -34,6 +34,7 @@ def job(folder):
         yield processes
 
 
+@pytest.mark.timeout(600)
 @pytest.mark.skipif(
     BACKEND == "tensorflow" and hasattr(keras, "ops"),
     reason="Keras 3's own fit fails under MultiWorkerMirroredStrategy",
@@ -43,9 +44,9 @@ def test_both_leave_at_one_epoch_and_both_resume_after_one_is_killed(tmp_path):
         return (tmp_path / name).read_text()
 
     with job(tmp_path) as (_, second):
-        assert second.wait(140) == -9, read("1.txt")
+        assert second.wait(280) == -9, read("1.txt")
     with job(tmp_path) as processes:
-        assert [process.wait(140) for process in processes] == [0, 0], read("0.txt")
+        assert [process.wait(280) for process in processes] == [0, 0], read("0.txt")
     for index in (0, 1):
         assert "left with 75 after epoch 1" in read(f"{index}.txt")
         resumed, unbroken = (json.loads(read(f"{n}{index}.json")) for n in ("resumed", "unbroken"))

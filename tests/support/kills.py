@@ -94,6 +94,7 @@ def logged(folder):
 
 
 def main(root, kills, seed=0):
+    Path(root).mkdir(exist_ok=True)
     random.seed(int(seed))
     choose, done, runs = random.Random(int(seed)), collections.Counter(), 0
     while done.total() < int(kills):
