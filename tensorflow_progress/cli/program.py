@@ -41,6 +41,7 @@ class Program(click.Group):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
             with warnings.catch_warnings(), _unwinding_on_sigterm():
+                warnings.simplefilter("ignore", DeprecationWarning)  # Those are for programmers.
                 warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
                 kwargs["standalone_mode"] = False
                 sys.exit(super().main(*args, **kwargs))
