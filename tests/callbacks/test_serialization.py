@@ -101,5 +101,5 @@ def test_a_keras_tuner_search(capsys):
     tuner.search(*arrays(), batch_size=BATCH, epochs=3, verbose=0, callbacks=callbacks)
     assert [trial.status for trial in tuner.oracle.trials.values()] == ["COMPLETED"] * 2
     assert capsys.readouterr().err.count("Epoch 3/3") == 2
-    _, *trials = summarize("logs")
+    trials = [run for run in summarize("logs") if run.run != "."]
     assert [(trial.state, trial.completed_epochs) for trial in trials] == [("finished", 3)] * 2

@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 from http.client import HTTPConnection
+from importlib.metadata import version
 from urllib.parse import urlencode
 
 import numpy as np
@@ -33,6 +34,8 @@ def logs(tmp_path_factory):
 @contextlib.contextmanager
 def tensorboard(folder, fast, output):
     """A server on 127.0.0.1, and a function that asks it for JSON."""
+    if version("tensorboard").startswith("2.15."):
+        pytest.importorskip("pkg_resources", reason="this server needs an older setuptools")
     command = [sys.executable, "-m", "tensorboard.main", "--logdir", folder, "--load_fast", fast]
     command += ["--host", "127.0.0.1", "--port", "0", "--reload_interval", "1"]
     # The data server that it starts listens on 127.0.0.1 too.
