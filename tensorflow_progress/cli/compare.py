@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean, stdev
@@ -139,10 +140,15 @@ def _notes(ranking: Ranking, shown: int, over: Sequence[str]) -> Iterator[str]:
         return
     words = repeated_over(ranking)
     values = [entry.value for entry in entries if entry.value is not None]
-    if len(values) > 1 and set(differing(entries)) <= set(words):
+    if words:
+        alike = len(averaged(ranking, words).entries) == 1
+    else:  # Runs with no settings may be unrelated, unless they share a folder.
+        one_folder = len({re.sub(r"#\d+$", "", entry.name) for entry in entries}) == 1
+        alike = not differing(entries) and (one_folder or all(one.hparams for one in entries))
+    if alike and len(values) > 1:
         mean, deviation = format_value(fmean(values)), format_value(stdev(values))
         yield f"Mean of {len(values):,} runs: {mean}, with a standard deviation of {deviation}."
-    if words and len(averaged(ranking, words).entries) > 1:
+    if words and not alike:
         yield f"For the mean of each setting, give {' '.join(f'--over {one}' for one in words)}."
 
 

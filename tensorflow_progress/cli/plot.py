@@ -114,7 +114,8 @@ def _compare(
     if (winner := entries[0]).value is not None:
         result = f"{label(metric)} {format_value(winner.value)}"
         result += f" at {winner.best.where}" if winner.best else ""
-        title = f"Best of {len(runs):,} runs: {label(winner.name)}, with {result}"
+        ranked = sum(entry.value is not None for entry in entries)
+        title = f"Best of {ranked:,} runs: {label(winner.name)}, with {result}"
         figure.suptitle(title, fontweight="bold", parse_math=False)
     if absent := [run.run for run in runs if run.run not in present]:
         warnings.warn(f"Left out, with none of these curves: {listed(absent, 5)}.", stacklevel=4)

@@ -122,7 +122,9 @@ def test_several_paths_and_writers_that_spell_a_metric_differently(tmp_path):
         (str(tmp_path / "theirs"), 0.5),
         (str(tmp_path / "ours"), 1),
     ]
-    assert "stalled" in output("compare", tmp_path)
+    text = output("compare", tmp_path)
+    assert "stalled" in text
+    assert "Mean" not in text  # Nothing says that they repeat one setting.
 
 
 def test_users_text_stays_text(tmp_path):
