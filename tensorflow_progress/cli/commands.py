@@ -1,82 +1,38 @@
-"""The commands and their options. Each loads what it needs, so that `--help` is instant."""
+"""The commands. Each loads what it needs, so that `--help` is instant."""
 
 import json
-import re
 import shutil
 import sys
-from collections.abc import Callable
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from .. import __version__
-from ..core.intervals import parse_duration
-from ..core.listing import listed
+from .options import (
+    POSITIVE,
+    check_option,
+    examples,
+    logdir_argument,
+    parse_seconds,
+    pass_clock,
+    pattern_option,
+    ranking_options,
+    read_runs,
+    total_options,
+)
 from .program import (
     Clock,
     Program,
-    check_patterns,
-    chosen_runs,
     reading,
     replacing,
     require,
-    say,
     screen_width,
     show,
 )
 
-if TYPE_CHECKING:
-    from ..runs import RunSummary
-
 _FORMATS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet"}
-_TOTAL = click.IntRange(1, 2**62)
 _PIPE_WIDTH = 120
-_Command = Callable[..., Any]
-
-_logdir = click.argument("logdir", nargs=-1, required=True)
-_check = click.option(
-    "--check", is_flag=True, help="Exit with 3 if a run failed, hung, stalled or went NaN."
-)
-_clock = click.make_pass_decorator(Clock, ensure=True)
-
-
-def _totals(command: _Command) -> _Command:
-    for unit in ("steps", "epochs"):
-        text = f"The planned total of {unit}, where a log does not state it or to override it."
-        command = click.option(f"--{unit}", type=_TOTAL, metavar="N", help=text)(command)
-    return command
-
-
-def _patterns(noun: str, verb: str = "Only") -> Callable[[_Command], _Command]:
-    text = f"{verb} this {noun}, or those that match a pattern with * or ?. Can be repeated."
-    flags = f"-{noun[0]}", f"--{noun}", f"{noun}s"
-    return click.option(*flags, multiple=True, metavar="NAME", help=text)
-
-
-def _ranking(command: _Command) -> _Command:
-    text = "Whether a higher or a lower METRIC is better, where that is not known."
-    command = click.option("--mode", type=click.Choice(["max", "min"]), help=text)(command)
-    text = "The metric that ranks the runs. By default validation's main score, or its loss."
-    return click.option("--by", metavar="METRIC", help=text)(command)
-
-
-def _examples(*lines: str) -> str:
-    return "\b\nExamples:\n" + "\n".join(f"  tensorflow-progress {line}" for line in lines)
-
-
-def _seconds(context: click.Context, option: click.Parameter, text: str | None) -> float:
-    if text is None:
-        return 0
-    try:
-        number = re.fullmatch(r"[\d.]+", text)
-        is_zero = re.fullmatch(r"0+[smh]?", text)
-        seconds = 0 if is_zero else parse_duration(float(text) if number else text, "")
-    except ValueError:
-        seconds = -1
-    if not 0 <= seconds < 2**31:
-        raise click.BadParameter(f"{text!r} is not a time such as 0.5, 30s, 1h30m or 04:00:00.")
-    return seconds
 
 
 @click.group(
@@ -84,7 +40,7 @@ def _seconds(context: click.Context, option: click.Parameter, text: str | None) 
     cls=Program,
     invoke_without_command=True,
     context_settings={"help_option_names": ["-h", "--help"]},
-    epilog=_examples(
+    epilog=examples(
         "status logs", "watch logs --epochs 50", "compare logs", "plot logs -o curves.png"
     ),
 )
@@ -100,55 +56,24 @@ def main(context: click.Context) -> None:
         click.echo(context.get_help())
 
 
-def _read(
-    clock: Clock,
-    logdir: tuple[str, ...],
-    runs: tuple[str, ...],
-    metrics: tuple[str, ...],
-    epochs: int | None = None,
-    steps: int | None = None,
-    every_run: bool = False,
-) -> list["RunSummary"]:
-    from ..runs.follower import RunFollower, unused_totals
-
-    follower = RunFollower(logdir, epochs, steps)
-    with reading() as progress:
-        follower.poll(progress, required=True)
-    found, empty = follower.summaries(clock.now(), every_run=every_run), follower.without_scalars
-    if runs:
-        by_name = {one.run: one for one in found}
-        check_patterns([*by_name, *empty], runs, "run")
-        names = chosen_runs([*by_name, *empty], runs)
-        found = [by_name[name] for name in names if name in by_name]
-        empty = [name for name in names if name not in by_name]
-    check_patterns((name for one in found for name in one.latest), metrics, "metric")
-    if not (found or runs):
-        say(f"The logs in {', '.join(logdir)} hold no scalars.")
-    elif empty:
-        say(f"Left out, as there are no scalars: {listed(empty, 5)}.")
-    for message in unused_totals(found, epochs, steps):
-        say(f"Warning: {message}")
-    return found
-
-
 @main.command(
-    epilog=_examples(
+    epilog=examples(
         "status logs", "status lightning_logs --epochs 50 -m 'val_*'", "status logs --json"
     )
 )
-@_logdir
-@_totals
-@_patterns("run")
-@_patterns("metric")
+@logdir_argument
+@total_options
+@pattern_option("run")
+@pattern_option("metric")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list, one object a run.")
-@_check
-@_clock
+@check_option
+@pass_clock
 def status(clock: Clock, /, as_json: bool, check: bool, **options: Any) -> None:
     """Show where each run stands, and when it will end."""
     from .check import exit_on_trouble
     from .status import labelled, status_lines, status_object
 
-    runs = _read(clock, **options)
+    runs = read_runs(clock, **options)
     if as_json:
         objects = [status_object(run, options["metrics"]) for run in runs]
         click.echo(json.dumps(objects, indent=2, allow_nan=False))
@@ -160,19 +85,19 @@ def status(clock: Clock, /, as_json: bool, check: bool, **options: Any) -> None:
 
 
 @main.command(
-    epilog=_examples(
+    epilog=examples(
         "watch logs --wait", "watch sweep --runs 24", "watch logs --patience 2h && echo ended"
     )
 )
-@_logdir
-@_totals
-@_patterns("run")
-@_patterns("metric")
+@logdir_argument
+@total_options
+@pattern_option("run")
+@pattern_option("metric")
 @click.option(
     "--interval",
     default="1s",
     metavar="TIME",
-    callback=_seconds,
+    callback=parse_seconds,
     show_default=True,
     help="The time between two looks at the logs.",
 )
@@ -180,14 +105,14 @@ def status(clock: Clock, /, as_json: bool, check: bool, **options: Any) -> None:
     "--patience",
     default="10m",
     metavar="TIME",
-    callback=_seconds,
+    callback=parse_seconds,
     show_default=True,
     help="How long to wait for a silent run to resume.",
 )
 @click.option(
     "--runs",
     "total_runs",
-    type=_TOTAL,
+    type=POSITIVE,
     metavar="N",
     help="The number of runs in a sweep: show its time left, and end after the last.",
 )
@@ -201,12 +126,14 @@ def status(clock: Clock, /, as_json: bool, check: bool, **options: Any) -> None:
     metavar="[URL]",
     help="Send alerts to this Apprise URL; with none, to those in TENSORFLOW_PROGRESS_ALERTS.",
 )
-@click.option("--notify-every", metavar="TIME", callback=_seconds, help="Send the progress too.")
 @click.option(
-    "--time-limit", metavar="TIME", callback=_seconds, help="Alert if a run will take longer."
+    "--notify-every", metavar="TIME", callback=parse_seconds, help="Send the progress too."
 )
-@_check
-@_clock
+@click.option(
+    "--time-limit", metavar="TIME", callback=parse_seconds, help="Alert if a run will take longer."
+)
+@check_option
+@pass_clock
 def watch(clock: Clock, /, notify: tuple[str, ...], check: bool, **options: Any) -> None:
     """Show the status live, until every run has ended."""
     from .check import exit_on_trouble
@@ -221,12 +148,12 @@ def watch(clock: Clock, /, notify: tuple[str, ...], check: bool, **options: Any)
         exit_on_trouble(runs)
 
 
-@main.command(epilog=_examples("summary logs", "summary logs --run version_3 -m '*loss'"))
-@_logdir
-@_totals
-@_patterns("run")
-@_patterns("metric")
-@_clock
+@main.command(epilog=examples("summary logs", "summary logs --run version_3 -m '*loss'"))
+@logdir_argument
+@total_options
+@pattern_option("run")
+@pattern_option("metric")
+@pass_clock
 def summary(clock: Clock, /, **options: Any) -> None:
     """Show each run epoch by epoch. A * marks a metric's best epoch."""
     from .epoch_table import summary_lines
@@ -234,19 +161,19 @@ def summary(clock: Clock, /, **options: Any) -> None:
 
     # A pipe has room for the metrics that were asked for, but not for dozens of others.
     width = screen_width() if options["metrics"] else shutil.get_terminal_size((_PIPE_WIDTH, 0))[0]
-    for index, run in enumerate(labelled(_read(clock, **options), options["logdir"])):
+    for index, run in enumerate(labelled(read_runs(clock, **options), options["logdir"])):
         lines = summary_lines(run, width, options["metrics"])
         show([""] * bool(index) + lines)
 
 
 @main.command(
-    epilog=_examples(
+    epilog=examples(
         "compare logs --by val_accuracy --top 5", "compare logs --over seed", "compare logs --csv"
     )
 )
-@_logdir
-@_ranking
-@click.option("--top", type=_TOTAL, metavar="N", help="Only the best N.")
+@logdir_argument
+@ranking_options
+@click.option("--top", type=POSITIVE, metavar="N", help="Only the best N.")
 @click.option(
     "--over",
     multiple=True,
@@ -254,11 +181,11 @@ def summary(clock: Clock, /, **options: Any) -> None:
     help="Average over this hyperparameter, or word in the runs' names, such as seed or fold. "
     "Can be repeated.",
 )
-@_patterns("run")
-@_patterns("metric", "Also show")
+@pattern_option("run")
+@pattern_option("metric", "Also show")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON list, one object a run.")
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, one row a run.")
-@_clock
+@pass_clock
 def compare(
     clock: Clock, /, logdir: tuple[str, ...], runs: tuple[str, ...], **options: Any
 ) -> None:
@@ -268,14 +195,14 @@ def compare(
 
     if options["as_json"] and options["as_csv"]:
         raise click.UsageError("Give --json or --csv, not both.")
-    found = _read(clock, logdir, runs, options["metrics"], every_run=True)
+    found = read_runs(clock, logdir, runs, options["metrics"], every_run=True)
     print_ranking(labelled(found, logdir), **options)
 
 
 @main.command(
-    epilog=_examples("export logs -o points.parquet", "export logs --tag 'epoch_*' > epochs.csv")
+    epilog=examples("export logs -o points.parquet", "export logs --tag 'epoch_*' > epochs.csv")
 )
-@_logdir
+@logdir_argument
 @click.option("-o", "--output", default="-", metavar="FILE", help="By default, stdout.")
 @click.option(
     "-f",
@@ -284,9 +211,9 @@ def compare(
     type=click.Choice(["csv", "jsonl", "parquet"]),
     help="By default, what FILE ends in; csv for stdout.",
 )
-@_patterns("run")
-@_patterns("metric")
-@_patterns("tag")
+@pattern_option("run")
+@pattern_option("metric")
+@pattern_option("tag")
 def export(logdir: tuple[str, ...], output: str, kind: str | None, **patterns: Any) -> None:
     """Write every point as CSV, JSON Lines or Parquet."""
     from ..runs.raw_points import raw_series
@@ -306,15 +233,15 @@ def export(logdir: tuple[str, ...], output: str, kind: str | None, **patterns: A
 
 
 @main.command(
-    epilog=_examples("plot logs -o curves.png", "plot logs -o loss.svg -m '*loss' --log-scale")
+    epilog=examples("plot logs -o curves.png", "plot logs -o loss.svg -m '*loss' --log-scale")
 )
-@_logdir
+@logdir_argument
 @click.option("-o", "--output", required=True, metavar="FILE", help="A .png, .svg or .pdf file.")
-@_patterns("run")
-@_patterns("metric")
-@_ranking
+@pattern_option("run")
+@pattern_option("metric")
+@ranking_options
 @click.option("--log-scale", is_flag=True, help="Draw losses on a logarithmic axis.")
-@_clock
+@pass_clock
 def plot(
     clock: Clock, /, output: str, by: str | None, mode: Any, log_scale: bool, **options: Any
 ) -> None:
@@ -324,7 +251,7 @@ def plot(
     from .status import labelled
 
     kind = image_format(output)
-    runs = labelled(_read(clock, **options, every_run=True), options["logdir"])
+    runs = labelled(read_runs(clock, **options, every_run=True), options["logdir"])
     figure = draw(runs, options["metrics"], by=by, mode=mode, log_scale=log_scale)
     with replacing(output) as stream:
         figure.savefig(stream, format=kind)

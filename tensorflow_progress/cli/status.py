@@ -17,8 +17,7 @@ from ..core.values import strict
 from ..runs import RunSummary
 from ..runs.follower import prefixed
 from ..runs.ranking import main_ranking_metric
-from ..runs.state_text import progress_text
-from ..runs.state_text import state_text as state_text
+from ..runs.state_text import progress_text, state_text
 from .grid import GAP, Cell, headings, line, note, span, widths
 from .program import chosen
 from .sparkline import trend

@@ -105,13 +105,14 @@ class EventReporter(BuiltinReporter):
             2 * _HEARTBEAT_SECONDS + self._first.longest_delay,
         )
         self._write_text(run_record.RUN_TAG, run_record.encode(record), progress)
-        if self._hparams and self._trains:
+        if self._hparams:
             self._write_text(HPARAMS_TAG, json.dumps(self._hparams), progress)
             # Above `train` and `validation`, so that TensorBoard shows the metrics of both.
             self._writer(".").add_hparams(self._hparams, progress.wall_time)
         for epoch in lost:
             self._write_lost(epoch)
         self.update(progress)
+        self._first.flush(wait=False)  # Until readers see the record, they guess at the plan.
 
     def _resume(self, progress: Progress) -> list[SavedEpoch]:
         """Goes on from the saved epochs, if there are any, and returns those that the log lacks."""
