@@ -1,9 +1,12 @@
 """Samples the use of CPU, memory and GPUs, on a thread of its own."""
 
 import contextlib
+import math
+import os
 import threading
 import time
 from collections.abc import Callable
+from functools import cache
 
 import psutil
 
@@ -13,9 +16,9 @@ from .gpus import gpu_use
 from .streams import say_failure
 
 # Samples come quickly at first, so that a short run has some too.
-_FIRST_SECONDS, _USUAL_SECONDS, _SLOWING = 0.2, 3.0, 1.05
+_FIRST_SECONDS, _EARLY_SECONDS, _USUAL_SECONDS, _SLOWING = 0.25, 1.0, 3.0, 1.02
 # Finding child processes reads every process of the machine. It gets this share of the time.
-_SEARCH_SHARE = 0.001
+_SEARCH_SHARE = 0.0002
 
 
 class MachineSampler:
@@ -24,8 +27,6 @@ class MachineSampler:
     def __init__(self) -> None:
         self._stopped = threading.Event()
         self.stop = self._stopped.set
-        self._children: dict[psutil.Process, psutil.Process] = {}
-        self._next_search = 0.0
 
     def start(self, take: Callable[[MachineUse], None]) -> None:
         """Gives `take` a sample every few seconds, until `stop`."""
@@ -36,13 +37,34 @@ class MachineSampler:
     def _run(self, take: Callable[[MachineUse], None]) -> None:
         seconds = _FIRST_SECONDS
         try:
-            process = psutil.Process()
-            process.cpu_percent()  # Each call gives the use since the one before.
+            meter = _meter_of(os.getpid())
+            meter.restart()
             while not self._stopped.wait(seconds):
-                take(self._sample(process))
-                seconds = min(seconds * _SLOWING, _USUAL_SECONDS)
+                take(meter.read(max_age=seconds / 2))
+                seconds = min(max(seconds * _SLOWING, _EARLY_SECONDS), _USUAL_SECONDS)
         except Exception as error:  # Such as in a sandbox with no /proc.
             say_failure("measuring the machine", error)
+
+
+class _Meter:
+    """Each callback of a `fit` has a sampler. They wake together, and share one sample."""
+
+    def __init__(self, pid: int) -> None:
+        self._process, self._lock = psutil.Process(pid), threading.Lock()
+        self._children: dict[psutil.Process, psutil.Process] = {}
+        self._latest: MachineUse | None = None
+        self._taken = self._next_search = -math.inf
+
+    def restart(self) -> None:
+        with self._lock:
+            self._process.cpu_percent()  # Each call gives the use since the one before.
+            self._latest, self._next_search = None, -math.inf
+
+    def read(self, max_age: float) -> MachineUse:
+        with self._lock:
+            if self._latest is None or time.monotonic() - self._taken > max_age:
+                self._latest, self._taken = self._sample(self._process), time.monotonic()
+            return self._latest
 
     def _sample(self, process: psutil.Process) -> MachineUse:
         if time.monotonic() >= self._next_search:
@@ -58,6 +80,9 @@ class MachineSampler:
         left, in_group = psutil.virtual_memory().available, cgroup.memory_left()
         left = left if in_group is None else min(left, in_group)
         return MachineUse(cpu, _memory(process), left, children_memory, *gpu_use())
+
+
+_meter_of = cache(_Meter)  # By process, since a forked child cannot use its parent's.
 
 
 def _memory(process: psutil.Process) -> int:

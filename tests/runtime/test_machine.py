@@ -1,4 +1,5 @@
 import mmap
+import os
 import queue
 import subprocess
 import sys
@@ -7,13 +8,14 @@ import pynvml
 import pytest
 
 from tensorflow_progress.runtime import cgroup, gpus
-from tensorflow_progress.runtime.machine import MachineSampler
+from tensorflow_progress.runtime.machine import MachineSampler, _Meter
 
 MIB = 2**20
 
 
 @pytest.fixture
-def sample():
+def sample(monkeypatch):
+    monkeypatch.setattr("tensorflow_progress.runtime.machine._USUAL_SECONDS", 0.1)
     samples = queue.SimpleQueue()
     sampler = MachineSampler()
 
@@ -53,6 +55,13 @@ def test_child_processes_count(sample):
             child.kill()
     assert use.children_memory > 100 * MIB
     assert use.cpu_percent > 0
+
+
+def test_samplers_that_wake_together_share_a_sample():
+    meter = _Meter(os.getpid())
+    first = meter.read(max_age=60)
+    assert meter.read(max_age=60) is first
+    assert meter.read(max_age=-1) is not first
 
 
 def tree(root, files):
