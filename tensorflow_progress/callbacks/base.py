@@ -73,6 +73,11 @@ class ProgressCallback(DeviceFriendlyCallback):
         """The next `fit` uses the state if it begins at the epoch where that ends."""
         self._earlier = EarlierAttempt.from_state(state) if state else None
 
+    def end_as_paused(self) -> None:
+        """Ends a `fit` that is about to exit at its time limit. Python 3.11 could not tell why."""
+        if relay := self._running("fit"):
+            relay.finish("paused")
+
     def __getstate__(self) -> dict[str, Any]:
         """A copy has the settings, and neither the model nor the run."""
         return {**vars(self), **vars(ProgressCallback()), "params": None, "_given": self._given}

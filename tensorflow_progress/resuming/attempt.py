@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
+from ..callbacks.base import ProgressCallback
 from ..core.progress import PAUSED_STATUS
 from ..framework import random_state
 from ..framework.fit_loop import FitLoop
@@ -186,6 +187,9 @@ class Attempt:
             f"the next epoch would not end within the time limit. Epoch {epoch} of {self._epochs} "
             f"is saved; start the job again to go on (exit status {PAUSED_STATUS})."
         )
+        for callback in self._fit.callbacks:
+            if isinstance(callback, ProgressCallback):
+                callback.end_as_paused()
         self.close()
         raise SystemExit(PAUSED_STATUS)
 
