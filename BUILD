@@ -29,7 +29,7 @@ TESTS = {
     ],
     "engine": [
         "engine/test_*.py",
-        "test_monitor.py",
+        "test_monitor*.py",
     ],
     "events": ["events/**/test_*.py"],
     "keras": ["callbacks/test_serialization.py"],
