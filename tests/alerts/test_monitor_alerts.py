@@ -3,6 +3,7 @@ import io
 import json
 import logging
 import math
+import mmap
 import os
 import signal
 import subprocess
@@ -210,6 +211,13 @@ def test_the_last_message_leaves_before_the_process(hook, tmp_path, ending, news
     assert hook.texts[0].startswith("train.py on ")
 
 
+def new_memory(size):
+    """Pages that the process did not hold. `bytes` might reuse some that an earlier test freed."""
+    pages = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE)
+    pages[:: mmap.PAGESIZE] = b"x" * (size // mmap.PAGESIZE)
+    return pages
+
+
 def grow(lines, inbox, grows, last_epoch, **options):
     """Holds 8 MiB more in each step for which `grows(epoch)`, until a warning or `last_epoch`."""
     held = []
@@ -220,7 +228,7 @@ def grow(lines, inbox, grows, last_epoch, **options):
                 monitor._engine.poll()
                 return
             for _ in monitor.iterate(range(8)):
-                held += [b"x" * 2**23 for _ in range(grows(epoch))]
+                held += [new_memory(2**23) for _ in range(grows(epoch))]
                 before = monitor.progress.machine
                 wait_until(lambda before=before: monitor.progress.machine is not before)
                 monitor.step(loss=1.0)
