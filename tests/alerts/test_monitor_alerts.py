@@ -17,6 +17,7 @@ from tensorflow_progress.alerts.targets import VARIABLE
 from tensorflow_progress.core import hangs
 from tests.support.alert_servers import SECRET, mail_server
 from tests.support.event_files import wait_until
+from tests.support.processes import running
 from tests.support.terminal import Terminal
 
 
@@ -201,7 +202,7 @@ def test_the_last_message_leaves_before_the_process(hook, tmp_path, ending, news
     with mail_server() as mail:
         variables = {VARIABLE: f"{hook.url} {mail.url}", "PYTHONPATH": os.pathsep.join(sys.path)}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        with subprocess.Popen([sys.executable, script], env=os.environ | variables, **pipes) as job:
+        with running([sys.executable, script], env=os.environ | variables, **pipes) as job:
             job.stdout.readline()
             if news == "terminated":
                 job.terminate()

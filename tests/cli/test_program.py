@@ -16,6 +16,7 @@ import pytest
 from tensorflow_progress import __version__
 from tensorflow_progress.cli import main, program
 from tests.support.command_line import error, output, run
+from tests.support.processes import running
 from tests.support.run_logs import T0, keras_fit, own_fit
 
 COMMAND = [sys.executable, "-m", "tensorflow_progress"]
@@ -95,9 +96,7 @@ def on_a_terminal(args, interrupt_at=None, interrupt=signal.SIGINT, **environmen
     ours, theirs = pty.openpty()
     settings = {"TERM": "xterm", "COLUMNS": "80", "LINES": "24", "NO_COLOR": ""}
     environment = os.environ | settings | environment
-    with subprocess.Popen(
-        [*COMMAND, *args], stdout=theirs, stderr=theirs, env=environment
-    ) as child:
+    with running([*COMMAND, *args], stdout=theirs, stderr=theirs, env=environment) as child:
         os.close(theirs)
         written = b""
         with contextlib.suppress(OSError):

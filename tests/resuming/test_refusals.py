@@ -18,6 +18,7 @@ from tensorflow_progress.resuming.checkpoints import Checkpoints
 from tensorflow_progress.resuming.lock import DirectoryLock
 from tests.support import resumable_job as job
 from tests.support.models import fit, hooks, tiny_model
+from tests.support.processes import running
 
 
 @pytest.fixture(scope="module")
@@ -115,7 +116,7 @@ def test_a_second_live_job_until_the_first_is_killed(folder):
     before = contents(folder)
     command = [sys.executable, "-c", HOLD, folder / "checkpoints"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(command, cwd=Path(__file__).parents[2], **pipes) as first:
+    with running(command, cwd=Path(__file__).parents[2], **pipes) as first:
         first.stdout.readline()
         with pytest.raises(RuntimeError, match=f"in use by 'process {first.pid} on"):
             job.train(folder)

@@ -9,6 +9,7 @@ import pytest
 
 from tensorflow_progress.runtime import cgroup, gpus
 from tensorflow_progress.runtime.machine import MachineSampler, _Meter
+from tests.support.processes import running
 
 MIB = 2**20
 
@@ -46,13 +47,11 @@ def test_held_memory_counts_and_a_mapped_file_does_not(sample, tmp_path):
 def test_child_processes_count(sample):
     start, fresh = sample
     code = f"held = b'x' * {100 * MIB}; print(flush=True)\nwhile True: pass"
-    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as child:
-        try:
-            child.stdout.readline()
-            start()
-            use = fresh()
-        finally:
-            child.kill()
+    with running([sys.executable, "-c", code], stdout=subprocess.PIPE) as child:
+        child.stdout.readline()
+        start()
+        use = fresh()
+        child.kill()
     assert use.children_memory > 100 * MIB
     assert use.cpu_percent > 0
 

@@ -19,9 +19,7 @@ def run(*args, at=100 * HOUR, on_sleep=None, **options):
             on_sleep(time)
 
     clock = Clock(lambda: T0 + time, sleep)
-    runner = CliRunner()
-    runner.mix_stderr = False  # For click 8.1; later versions keep it apart anyway.
-    return runner.invoke(main, [str(arg) for arg in args], obj=clock, **options)
+    return CliRunner().invoke(main, [str(arg) for arg in args], obj=clock, **options)
 
 
 def output(*args, **options):
