@@ -126,7 +126,9 @@ def test_steps_that_loss_scaling_skips_are_counted(known):
     else:
         model.fit(batches(50), callbacks=[bar], shuffle=False)
     assert int(model.optimizer.iterations.numpy()) < bar.progress.global_step
-    expected = (100, 100, 200) if known else (50, 50, 50)
+    # On torch, Keras builds the model from the first execution and puts back only two batches.
+    trained = 32 if BACKEND == "torch" else 50
+    expected = (100, 100, 200) if known else (trained, trained, trained)
     assert (bar.progress.step, bar.progress.steps, bar.progress.global_step) == expected
 
 
