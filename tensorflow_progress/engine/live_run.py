@@ -155,6 +155,7 @@ class LiveRun:
         try:
             for display in self.displays:
                 display.join()
+            self._sampler.join()
         finally:
             lifetime.release(self)
             sigterm.unregister(self._terminate)

@@ -19,6 +19,7 @@ from .streams import say_failure
 _FIRST_SECONDS, _EARLY_SECONDS, _USUAL_SECONDS, _SLOWING = 0.25, 1.0, 3.0, 1.02
 # Finding child processes reads every process of the machine. It gets this share of the time.
 _SEARCH_SHARE = 0.0002
+_JOIN_SECONDS = 0.25
 
 
 class MachineSampler:
@@ -27,12 +28,20 @@ class MachineSampler:
     def __init__(self) -> None:
         self._stopped = threading.Event()
         self.stop = self._stopped.set
+        self._thread: threading.Thread | None = None
 
     def start(self, take: Callable[[MachineUse], None]) -> None:
         """Gives `take` a sample every few seconds, until `stop`."""
         name = "tensorflow_progress machine"
+        thread = threading.Thread(target=self._run, args=(take,), name=name, daemon=True)
         with contextlib.suppress(RuntimeError):  # Python is exiting, or has no thread to spare.
-            threading.Thread(target=self._run, args=(take,), name=name, daemon=True).start()
+            thread.start()
+            self._thread = thread
+
+    def join(self) -> None:
+        """After `stop`, waits briefly for the thread, so that a run leaves none behind."""
+        if self._thread:
+            self._thread.join(_JOIN_SECONDS)
 
     def _run(self, take: Callable[[MachineUse], None]) -> None:
         seconds = _FIRST_SECONDS
