@@ -4,10 +4,15 @@ The displays take turns, in an order that changes. The figure is the median, ove
 a fit's time against that round's silent fit. Each Keras gets a process of its own, held to one
 core: that steadies the times, and leaves our threads no idle core to hide on.
 
-Arguments choose among the Kerases; by default TensorFlow and JAX. With WIDTH=4096 in the
-environment, the 5 ms steps are those of a model large enough to keep a GPU busy.
+A 5 ms step is a tiny model's, padded with a fixed amount of CPU time. A larger model would take
+the same time only on a machine whose speed holds to 1%, which a shared one's does not. For a GPU,
+set WIDTH=4096 in the environment: the steps are then those of a model that wide, on all cores.
+
+Arguments choose among the Kerases; by default TensorFlow and JAX.
 """
 
+import hashlib
+import itertools
 import json
 import os
 import random
@@ -23,7 +28,7 @@ from typing import NamedTuple
 import numpy as np
 from common import Row, main, terminal
 
-WIDTH = int(os.environ.get("WIDTH", "256"))
+WIDTH = int(os.environ.get("WIDTH", "0"))
 # The package that each needs, and the environment that selects it.
 KERASES = {
     "TensorFlow": ("tensorflow", {"KERAS_BACKEND": "tensorflow"}),
@@ -52,17 +57,34 @@ class Shape(NamedTuple):
 
 
 SHAPES = [
-    Shape("5 ms steps", 3, 20, step_seconds=0.005, at_most=1),
+    Shape("5 ms steps", 10, 7, step_seconds=0.005, at_most=1),
     Shape("tiny steps", 1, 15, (BAR, ALL), at_least=10),
 ]
 SHORT_EPOCHS = Shape("tiny steps, validated epochs of 50 ms", 1, 10, epochs=20)
+
+
+_MEMORY = memoryview(random.randbytes(8 << 20))
+_PIECES = itertools.cycle([_MEMORY[at : at + 2**16] for at in range(0, len(_MEMORY), 2**16)])
+
+
+def padded(step: Callable, seconds: float) -> Callable:
+    """`step` at a fixed CPU time. Like a kernel, the padding frees the GIL and fills the caches."""
+
+    def call(*arguments: object) -> object:
+        end = time.thread_time() + seconds
+        result = step(*arguments)
+        while time.thread_time() < end:
+            hashlib.sha256(next(_PIECES))
+        return result
+
+    return call
 
 
 def timed_fits(shape: Shape, folder: str) -> dict[str, Callable[[], float]]:
     from tensorflow_progress import Alerts, EventSummaryWriter, TQDMProgressBar, TrainingReport
     from tensorflow_progress.framework.keras_package import BACKEND, KERAS_3, keras
 
-    width = batch = WIDTH if shape.step_seconds else 8
+    width = batch = WIDTH if shape.step_seconds and WIDTH else 8
     layers = [keras.layers.Dense(units) for units in (width, width, 1)]
     model = keras.Sequential([keras.Input((8,)), *layers])
     model.compile("sgd", "mse", metrics=["mae"])
@@ -93,8 +115,12 @@ def timed_fits(shape: Shape, folder: str) -> dict[str, Callable[[], float]]:
         fit(10, [], epochs=1)
         return fit(300, [], epochs=1) / 300
 
-    for _ in range(2 if shape.step_seconds else 0):
-        batch = round(batch * shape.step_seconds / step_seconds())
+    if shape.step_seconds and WIDTH:
+        for _ in range(2):
+            batch = round(batch * shape.step_seconds / step_seconds())
+    elif shape.step_seconds:
+        fit(1, [])
+        model.train_function = padded(model.train_function, shape.step_seconds)
     steps = round(shape.seconds / shape.epochs / step_seconds())
     fits = {
         "silent": lambda: fit(steps, []),
@@ -155,7 +181,7 @@ def run() -> Iterator[Row]:
 if __name__ == "__main__":
     if sys.argv[1:2] == ["--measure"]:
         with terminal():  # First, so that the terminal's reader is free to use another core.
-            if "WIDTH" not in os.environ:
+            if not WIDTH:
                 os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
             shapes = [*SHAPES, *[SHORT_EPOCHS] * (sys.argv[2] == "TensorFlow")]
             rows = [row for shape in shapes for row in measure(sys.argv[2], shape)]

@@ -9,6 +9,7 @@ import pytest
 from tqdm import tqdm
 
 from tensorflow_progress import Monitor, init_logger
+from tensorflow_progress.reporters.bar.choice import bar_reporters
 from tensorflow_progress.reporters.bar.line import BarLine
 from tensorflow_progress.reporters.bar.style import BarStyle, formatted
 from tensorflow_progress.reporters.bar.terminal import TerminalView
@@ -190,6 +191,13 @@ def test_a_child_in_the_background_prints_whole_lines_above_the_bar(clock):
         print("after\n" * 12, end="last")
     assert terminal.lines[2:32] == list(map(str, range(30))) and "ETA" not in terminal.text
     assert terminal.screen.display[-1].startswith("last")  # The whole screen scrolls again.
+
+
+@pytest.mark.parametrize(("asked", "drawn"), [(2, 2), (5, 4), (10, 4), (50, 20)])
+def test_a_high_rate_of_redraws_is_cut(asked, drawn):
+    with Terminal():
+        [bar] = bar_reporters(BarStyle(update_per_second=asked))
+    assert bar.every == (pytest.approx(1 / drawn), "seconds")
 
 
 @pytest.mark.parametrize("no_color", ["", "1"])

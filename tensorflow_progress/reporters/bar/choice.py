@@ -12,6 +12,7 @@ from .terminal import TerminalView, is_terminal
 from .text import LiveBar, PlainBar
 
 _CONSOLE_SECONDS = 1.0  # A cell keeps every redraw, even one that is overwritten.
+_TERMINAL_SHARE, _SMOOTH_PER_SECOND = 0.4, 4
 
 
 def bar_reporters(style: BarStyle) -> list[Reporter]:
@@ -28,7 +29,9 @@ def bar_reporters(style: BarStyle) -> list[Reporter]:
         return [PlainBar(style, sys.stderr)]
     if in_shell_escape():
         return [LiveBar(style, ConsoleView, sys.stderr, _CONSOLE_SECONDS)]
-    return [LiveBar(style, TerminalView, sys.stderr)]
+    # A redraw takes up to 1 ms, so the default of ten a second would take 1% of a busy core.
+    per_second = max(_SMOOTH_PER_SECOND, _TERMINAL_SHARE * style.update_per_second)
+    return [LiveBar(style, TerminalView, sys.stderr, 1 / per_second)]
 
 
 def _is_notebook(shell: Any) -> bool:
