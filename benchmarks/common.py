@@ -84,7 +84,7 @@ def terminal() -> Iterator[None]:
         contextlib.redirect_stderr(stream),
     ):
         yield
-    reader.kill()  # It would not end while a child, such as tqdm's resource tracker, has the device.
+    reader.kill()  # It would go on while a child, such as tqdm's resource tracker, has the device.
     reader.wait()
     os.close(screen)
 

@@ -78,6 +78,10 @@ class LearningRates:
             for index, one in enumerate(model.optimizer.variables):
                 if one is variable:
                     return lambda: model._jax_state["optimizer_variables"][index]
+        if backend_of(model) == "tensorflow" and hasattr(variable, "value"):
+            # This is one op, where `numpy()` is two and takes over twice as long.
+            native = variable.value if is_version_3(keras_of(model)) else variable
+            return lambda: float(native.value())
         return variable if callable(variable) else lambda: variable
 
     def _scheduled(self, name: str, schedule: Any, offset: int) -> _Rate:
