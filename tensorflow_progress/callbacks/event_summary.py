@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -48,8 +49,6 @@ class EventSummaryWriter(ProgressCallback):
         >>> model.fit(x, y, epochs=10, callbacks=[EventSummaryWriter("logs/run1")])
     """
 
-    async_safe = True
-
     @typechecked
     def __init__(
         self,
@@ -70,7 +69,7 @@ class EventSummaryWriter(ProgressCallback):
         super()._forget_run()
         self._rates: LearningRates | None = None
         self._epoch_start = self._execution_start = 0
-        self._new_epoch = self._rates_may_change = False
+        self._new_epoch = False
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_rates": None}
@@ -96,9 +95,9 @@ class EventSummaryWriter(ProgressCallback):
         if self._rates and self._relay:
             self._new_epoch = True
             self._epoch_start = self.progress.global_step
-            self._rates_may_change = self._relay.call.has_batch_hooks_of_users()
-            if self._rates_may_change:
+            if self._train_step and self._relay.call.has_batch_hooks_of_users():
                 self._relay.call.call_hooks_in_step()
+                self._train_step = partial(self._step_with_rates, self._train_step)
 
     def on_train_batch_begin(self, batch: int, logs: Logs = None) -> None:
         self._execution_start = batch
@@ -106,13 +105,10 @@ class EventSummaryWriter(ProgressCallback):
             self._new_epoch = False
             self._note_rates(LearningRates.begin_epoch, self._epoch_start)
 
-    def on_train_batch_end(self, batch: int, logs: Logs = None) -> None:
-        if self._rates_may_change:
-            first_step = self._epoch_start + self._execution_start + 1
-            self._note_rates(LearningRates.end_execution, first_step)
-        super().on_train_batch_end(batch, logs)
-
-    on_batch_end = on_train_batch_end
+    def _step_with_rates(self, step: Callable[..., None], number: int, logs: Logs) -> None:
+        first_step = self._epoch_start + self._execution_start + 1
+        self._note_rates(LearningRates.end_execution, first_step)
+        step(number, logs)
 
     def ended_epoch(self) -> list[Any] | None:
         """For a checkpoint, what the log gets of the epoch that has ended, besides its logs."""

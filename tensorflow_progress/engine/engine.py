@@ -43,9 +43,10 @@ class Engine(LiveRun):
         check_ended: Callable[[], Ending | None] = lambda: None,
         wanted_metrics: Sequence[str] | None = None,
     ) -> None:
-        super().__init__(reporters, raw_metrics, clock, check_ended, wanted_metrics)
         self._raw_metrics, self._executions = raw_metrics, executions
         self._due_step = self._due_time = -math.inf
+        # Last, since it starts the threads.
+        super().__init__(reporters, raw_metrics, clock, check_ended, wanted_metrics)
 
     def start(
         self, plan: Plan, *, in_epochs: bool = False, standings: Standings | None = None
@@ -113,7 +114,7 @@ class Engine(LiveRun):
             if state:
                 state.tracker.rewind(self.clock(), step)
                 state.restart_triggers()
-                self._due_time = -math.inf
+                self._due_step = self._due_time = -math.inf
 
     def add_timing(self, name: str, seconds: float) -> None:
         """Counts one call of a timed block, unless the run is still compiling."""
@@ -200,6 +201,13 @@ class Engine(LiveRun):
         with self._lock:
             setattr(state, name, getattr(state, name).after_folding(before, folded))
         return folded.result()
+
+    def _tick(self) -> float:
+        """While displays keep the journals short, the loop polls only to have its tensors read."""
+        now = super()._tick()
+        if not self._raw_metrics:
+            self._due_time = now + 2 * POLL_SECONDS
+        return now
 
     def poll(self) -> None:
         """Works through the journals from the training loop, so that they stay short."""

@@ -1,7 +1,9 @@
 """The memory limit that a container or a Slurm job has on Linux."""
 
 import contextlib
+import os
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 # By version of cgroups: the files of the limit and the use, and the prefix of memory.stat's totals.
@@ -16,13 +18,21 @@ def memory_left(root: Path = Path("/")) -> int | None:
 
 
 def _left_in_each(root: Path) -> Iterator[int]:
-    for folder, (limit_file, use_file, prefix) in _folders(root):
-        with contextlib.suppress(OSError, ValueError, KeyError):  # No such group, or "max".
-            if (limit := int((folder / limit_file).read_text())) < _NO_LIMIT:
+    for limit_path, use_file, prefix in _groups(root):
+        with contextlib.suppress(OSError, ValueError, KeyError):  # The group is gone, or "max".
+            if (limit := int(limit_path.read_bytes())) < _NO_LIMIT:
+                folder = limit_path.parent
                 stat = dict(map(str.split, (folder / "memory.stat").read_text().splitlines()))
                 # The kernel drops cached files before it kills anything.
                 cached = int(stat[f"{prefix}active_file"]) + int(stat[f"{prefix}inactive_file"])
                 yield max(0, limit - int((folder / use_file).read_text()) + cached)
+
+
+@cache
+def _groups(root: Path) -> list[tuple[Path, str, str]]:
+    """For each group that can have a limit: the path of that, the file of its use, the prefix."""
+    groups = [(folder / limit, use, prefix) for folder, (limit, use, prefix) in _folders(root)]
+    return [group for group in groups if os.path.exists(group[0])]
 
 
 def _folders(root: Path) -> Iterator[tuple[Path, tuple[str, str, str]]]:

@@ -8,6 +8,8 @@ import threading
 import pytest
 
 from tensorflow_progress import Monitor, Reporter, read_scalars, summarize
+from tensorflow_progress.core.progress import Plan
+from tensorflow_progress.engine.engine import Engine
 from tests.support.event_files import python, wait_until
 from tests.support.terminal import Terminal
 
@@ -188,3 +190,16 @@ def test_a_reporter_that_is_behind_hears_of_the_next_run_only_after_the_last():
         release.set()
     wait_until(lambda: len(reporter.calls) == 4)
     assert [hook for hook, _, _ in reporter.calls] == ["start", "finished"] * 2
+
+
+def test_updates_by_count_stay_exact_after_a_rewind_while_the_display_does_the_polling():
+    engine = Engine([reporter := Calls()])
+    engine.start(Plan("fit", steps=20))
+    for step in range(1, 10):
+        engine.step(step, {"loss": 1.0})
+    engine.rewind(4)
+    engine._tick()
+    for step in range(5, 10):
+        engine.step(step, {"loss": 2.0})
+    engine.finish()
+    assert [step for hook, step, _ in reporter.calls if hook == "update"] == [2, 4, 6, 8, 6, 8]
