@@ -16,9 +16,7 @@ from tensorflow_progress import *
 from tests.support.event_files import wait_until
 from tests.support.models import fit, hooks, tiny_model
 
-from tensorflow_progress.events.writer import ending
-
-ending.PATIENCE_SECONDS, tempfile.tempdir = 0.5, sys.argv[2]
+tempfile.tempdir = sys.argv[2]
 disk, model, seen = Path(sys.argv[1]), tiny_model(), {}
 
 def fill(self, epoch, logs=None):

@@ -8,6 +8,7 @@ import tempfile
 import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -144,12 +145,19 @@ def test_a_full_buffer_on_a_full_disk_raises_and_does_not_hang(tmp_path, disk, m
 
 
 @pytest.mark.parametrize("room", [0, 1, 40, 41, 2000])
-def test_close_saves_what_is_unsent_and_raises_once(tmp_path, disk, rescued, capsys, room):
-    writer = EventWriter(tmp_path)
+def test_close_saves_what_is_unsent_and_raises_once(
+    tmp_path, disk, rescued, capsys, monkeypatch, room
+):
+    writer = EventWriter(tmp_path, flush_seconds=3600)
     disk.room = room
     writer.add_series("x", range(100), range(100))
+
+    def now():  # The time to close runs out once a write has failed, however long that takes.
+        return 100 if writer._spool.delivery.error else 0
+
+    monkeypatch.setattr(ending, "time", SimpleNamespace(monotonic=now, sleep=time.sleep))
     with pytest.raises(OSError, match="No space left"):
-        writer.close(timeout=0.3)
+        writer.close(timeout=1)
     writer.close()
     said = re.fullmatch(
         f"tensorflow_progress: the last events could not be written to {tmp_path}. OSError: No "
