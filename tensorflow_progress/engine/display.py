@@ -88,10 +88,9 @@ class Display:
             self._steps_posted += len(steps)
             self._queue.put((self._record, (steps, step_offset, time_offset)))
 
-    def post_end(self, snapshot: Snapshot | None) -> None:
+    def post_end(self, hook: str, snapshot: Snapshot) -> None:
         self._latest_update, self._ended_at = None, time.monotonic()
-        if snapshot:
-            self._queue.put((self._tell, ("finish", snapshot)))
+        self._queue.put((self._tell, (hook, snapshot)))
         self._queue.put((self._close, ()))
 
     def catch_up(self, hook: str | None = None) -> None:

@@ -142,7 +142,7 @@ class LiveRun:
             self._note = self._note_validation = _ignore
             self._check_ended = lambda: None  # Lets go of the loop's frame, and so of its data.
             for display in self.displays:
-                display.post_end(final if state else None)
+                display.post_end("finish" if state else "end_before_start", final)
 
     def finish(
         self,

@@ -104,6 +104,10 @@ class AlertReporter(BuiltinReporter):
         dying = outcome in ("failed", "terminated")
         self._targets.wait(LAST_SECONDS if dying else _ENDING_SECONDS, last=dying)
 
+    def end_before_start(self, progress: Progress) -> None:
+        if progress.outcome in ("failed", "terminated"):
+            self.finish(progress)
+
     def _check_losses(self, at: Standing, progress: Progress) -> None:
         if broken := self._broken or broken_loss_at(progress):
             self._messenger.broken_loss(at, broken)

@@ -65,6 +65,9 @@ class BuiltinReporter(Reporter):
     def wait(self, seconds: float) -> None:
         """`every` has passed, and the run, which has been on for this long, has yet to start."""
 
+    def end_before_start(self, progress: Progress) -> None:
+        """The run has ended before it started. `progress` has only the outcome and the error."""
+
     def record(self, steps: Steps, step_offset: int, time_offset: float) -> None:
         """These training steps have ended. The offsets give global steps and Unix times."""
 

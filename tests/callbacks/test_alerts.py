@@ -6,7 +6,12 @@ import zipfile
 import numpy as np
 import pytest
 
-from tensorflow_progress import Alerts, TrainingReport, load_model, save_model
+from tensorflow_progress import (
+    Alerts,
+    TrainingReport,
+    load_model,
+    save_model,
+)
 from tensorflow_progress.alerts.targets import VARIABLE
 from tensorflow_progress.framework.keras_package import keras
 from tests.support.alert_servers import SECRET, Inbox, webhook
@@ -39,6 +44,16 @@ def test_each_fit_ends_with_one_message_and_evaluate_with_none(model):
 def test_a_crash(model):
     inbox = Inbox()
     crash = keras.callbacks.LambdaCallback(on_epoch_end=lambda epoch, logs: 1 / (epoch - 1))
+    try:
+        fit(model, Alerts(inbox), crash)
+    except ZeroDivisionError:
+        assert "failed\nZeroDivisionError: division by zero\n" in inbox.wait()[0]
+    assert inbox.news == ["failed"]
+
+
+def test_a_crash_before_the_first_epoch(model):
+    inbox = Inbox()
+    crash = keras.callbacks.LambdaCallback(on_train_begin=lambda logs: 1 / 0)
     try:
         fit(model, Alerts(inbox), crash)
     except ZeroDivisionError:

@@ -5,6 +5,7 @@ import pytest
 
 from tensorflow_progress import EventSummaryWriter, read_scalars, summarize
 from tensorflow_progress.framework.keras_package import KERAS_3, keras
+from tests.support.event_files import wait_until
 from tests.support.models import BATCH, arrays, batches, fit, hooks, tiny_model
 
 pytestmark = pytest.mark.filterwarnings("ignore:Your input ran out", "ignore:.*shuffle")
@@ -107,6 +108,23 @@ def test_an_unwritable_folder_fails_before_the_first_step(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(OSError, match="file"):
         train(tiny_model(), tmp_path / "file", hooks(on_train_batch_begin=pytest.fail))
+
+
+def test_a_crash_before_the_first_epoch_is_logged_but_replaces_no_run(tmp_path):
+    model = tiny_model()
+
+    def crash():
+        writer = EventSummaryWriter(tmp_path)
+        try:
+            fit(model, [writer, hooks(on_train_begin=lambda self, logs: 1 / 0)], verbose=0)
+        except ZeroDivisionError:  # On Python 3.11, the writer's thread has yet to notice.
+            wait_until(lambda: not writer._relay.engine.displays)
+        (run,) = summarize(tmp_path)
+        return run.outcome, run.error, len(run.epochs)
+
+    assert crash() == ("failed", "ZeroDivisionError: division by zero", 0)
+    train(model, tmp_path, epochs=3)
+    assert crash() == ("finished", None, 3)
 
 
 def test_a_deleted_folder_does_not_end_training(tmp_path, capsys, little_patience):

@@ -2,8 +2,9 @@
 
 import json
 import os
+import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...core.formatting import shortened
@@ -12,6 +13,7 @@ from ...core.progress import Progress, split_validation
 from ...core.steps import Steps
 from ...events import run_record
 from ...events.hparams import HPARAMS_TAG
+from ...events.reader.scalar_reader import read_scalars
 from ...events.run_record import TRAIN_FOLDER, VALIDATION_FOLDER
 from ...events.writer.event_writer import EventWriter
 from ...runtime.streams import say
@@ -230,6 +232,13 @@ class EventReporter(BuiltinReporter):
         finally:
             self.update(progress)
             self._write_text(run_record.RUN_TAG, run_record.encode(record), progress)
+
+    def end_before_start(self, progress: Progress) -> None:
+        """Logs the end unless the folder has a run, which an attempt from step 0 would replace."""
+        if not any(len(run) or run.texts for run in read_scalars(self._log_dir).values()):
+            now = replace(progress, wall_time=time.time())
+            self._write_text(run_record.RUN_TAG, run_record.encode(run_record.RunStart()), now)
+            self.finish(now)
 
     def close(self) -> None:
         self._first.close()  # With those alongside it.
