@@ -118,7 +118,7 @@ def test_a_crash_before_the_first_epoch_is_logged_but_replaces_no_run(tmp_path):
         try:
             fit(model, [writer, hooks(on_train_begin=lambda self, logs: 1 / 0)], verbose=0)
         except ZeroDivisionError:  # On Python 3.11, the writer's thread has yet to notice.
-            wait_until(lambda: not writer._relay.engine.displays)
+            wait_until(lambda: all(display.closed for display in writer._relay.engine.displays))
         (run,) = summarize(tmp_path)
         return run.outcome, run.error, len(run.epochs)
 
