@@ -15,6 +15,7 @@ import pytest
 from tensorflow_progress import Monitor, read_scalars, summarize
 from tensorflow_progress.alerts.targets import VARIABLE
 from tensorflow_progress.core import hangs
+from tensorflow_progress.reporters.event_log import EventReporter
 from tests.support.alert_servers import SECRET, mail_server
 from tests.support.event_files import wait_until
 from tests.support.processes import running
@@ -247,6 +248,21 @@ def test_a_real_leak_is_told_once_with_its_epoch(lines, inbox, quick_samples, tm
     (warning,) = [line for line in lines.getvalue().splitlines() if "Memory grows" in line]
     assert 60 < int(warning.split("at epoch ")[1].split()[0]) < 80
     assert inbox.wait(2)[0].splitlines()[1] == warning
+
+
+def test_a_leak_is_told_once_if_the_log_lags_behind_the_report(
+    lines, inbox, quick_samples, tmp_path, capsys, monkeypatch
+):
+    update = EventReporter.update
+
+    def late_update(self, progress):
+        wait_until(lambda: not progress.leak or "stopped" in lines.getvalue().lower())
+        update(self, progress)
+
+    monkeypatch.setattr(EventReporter, "update", late_update)
+    grow(lines, inbox, lambda epoch: 1, last_epoch=8, log_dir=tmp_path)
+    assert lines.getvalue().count("Memory grows by") == 1
+    assert not capsys.readouterr().err
 
 
 def test_with_no_report_a_leak_is_told_on_stderr(lines, inbox, quick_samples, tmp_path, capsys):

@@ -90,7 +90,7 @@ class EventReporter(BuiltinReporter):
         self._previewed: dict[str, Any] = {}
         self._directions: Mapping[str, str] = {}
         self._machine: object = None
-        self._knows_of_leak = False
+        self._tells_of_leak = True
 
     def start(self, progress: Progress) -> None:
         plan, epochs = progress.plan, self._epochs
@@ -168,10 +168,11 @@ class EventReporter(BuiltinReporter):
             run_record.RATE_TAG: progress.steps_per_second,
             run_record.HUNG_TAG: progress.hung_for,
         }
-        if progress.leak and not self._knows_of_leak:
-            self._knows_of_leak = True
-            if not live_reports:  # A report would warn of it.
-                say(str(progress.leak))
+        # A report warns of a leak, and may have ended by the time this thread hears of one.
+        self._tells_of_leak &= not live_reports
+        if progress.leak and self._tells_of_leak:
+            self._tells_of_leak = False
+            say(str(progress.leak))
         if (use := progress.machine) and use is not self._machine:
             self._machine = use
             heartbeat |= {tag: getattr(use, name) for name, tag in run_record.MACHINE_TAGS.items()}

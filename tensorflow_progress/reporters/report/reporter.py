@@ -19,7 +19,7 @@ from .text import STARVED, JsonReport, TextReport
 
 DEFAULT_LOGGER = "tensorflow_progress"
 _STACK_FRAMES = 12
-#: The reports of the runs in progress, whichever callback they belong to.
+#: The reports of the training runs in progress, whichever callback they belong to.
 live_reports: "WeakSet[ReportReporter]" = WeakSet()
 
 
@@ -70,8 +70,8 @@ class ReportReporter(BuiltinReporter):
             self._check_hang(Progress(wall_time=time.time(), hung_for=seconds))
 
     def start(self, progress: Progress) -> None:
-        live_reports.add(self)
         if progress.plan.task == "fit":
+            live_reports.add(self)
             self._log(self._words.banner(progress, self._facts()))
 
     def record(self, steps: Steps, step_offset: int, time_offset: float) -> None:
