@@ -52,13 +52,14 @@ class Delivery:
 
     Attributes:
         error: Why the latest attempt failed, if it did.
+        failed_to_close: Whether all was written and closing failed, as it can on a network disk.
         was_rescued: Whether nothing has been stored since the last `rescue`.
     """
 
     def __init__(self, backlog: Backlog, sink: Sink, delay: float, outage: Outage) -> None:
         self.backlog, self.sink, self.outage = backlog, sink, outage
         self.error: Exception | None = None
-        self.was_rescued = False
+        self.failed_to_close = self.was_rescued = False
         self._delay = delay
         self._backoff = BACKOFF_SECONDS[0]
         self._due = monotonic() + delay
@@ -89,6 +90,7 @@ class Delivery:
                 sink.sync()
         except Exception as error:
             self.error, self._due = error, monotonic() + self._backoff
+            self.failed_to_close |= close and not self.backlog
             self._backoff = min(2 * self._backoff, BACKOFF_SECONDS[1])
             if announce:
                 self.outage.begin(sink.folder, describe(error))

@@ -182,6 +182,24 @@ def test_close_retries(tmp_path, disk):
     assert steps_in(tmp_path) == [1]
 
 
+def test_close_ignores_a_failure_that_a_retry_has_made_good(tmp_path, disk, capsys, monkeypatch):
+    writer = EventWriter(tmp_path, flush_seconds=3600)
+    disk.room = 0
+    writer.add_scalar("x", 0, 1)
+    request_write = writer._spool.request_write
+
+    def answer_late():
+        reply = request_write()
+        wait_until(lambda: disk.refusals)
+        disk.room = None
+        wait_until(lambda: writer._spool.has_ended)
+        return reply
+
+    monkeypatch.setattr(writer._spool, "request_write", answer_late)
+    writer.close(timeout=100)
+    assert (steps_in(tmp_path), capsys.readouterr().err) == ([1], "")
+
+
 def test_with_no_room_anywhere_close_says_that_events_are_lost(tmp_path, disk, rescued, capsys):
     writer = EventWriter(tmp_path, drop_when_full=True)
     disk.room = 0
