@@ -128,7 +128,10 @@ class LiveRun:
         with self._lock:
             if self._final:
                 return
-            final = Snapshot(Progress(phase="ended", outcome=outcome or "finished"), {}, {})
+            ended = Progress(
+                phase="ended", outcome=outcome or "finished", wall_time=self._wall_clock()
+            )
+            final = Snapshot(ended, {}, {})
             if state := self._state:
                 tracker = state.tracker
                 state.collect()

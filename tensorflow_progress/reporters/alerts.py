@@ -22,6 +22,7 @@ from .protocol import BuiltinReporter, Reporter
 
 # A run that ends well waits this long for its last message, which is sent in any case.
 _ENDING_SECONDS = 1.0
+_FATAL_OUTCOMES = ("failed", "terminated")
 
 
 class AlertSettings:
@@ -101,11 +102,11 @@ class AlertReporter(BuiltinReporter):
         if self._tells_all or outcome == "failed":
             self._messenger.ended(at, outcome, progress.error)
         # The process may be about to die, and a child process exits without `atexit`.
-        dying = outcome in ("failed", "terminated")
+        dying = outcome in _FATAL_OUTCOMES
         self._targets.wait(LAST_SECONDS if dying else _ENDING_SECONDS, last=dying)
 
     def end_before_start(self, progress: Progress) -> None:
-        if progress.outcome in ("failed", "terminated"):
+        if progress.outcome in _FATAL_OUTCOMES:
             self.finish(progress)
 
     def _check_losses(self, at: Standing, progress: Progress) -> None:

@@ -66,7 +66,7 @@ class BuiltinReporter(Reporter):
         """`every` has passed, and the run, which has been on for this long, has yet to start."""
 
     def end_before_start(self, progress: Progress) -> None:
-        """The run has ended before it started. `progress` has only the outcome and the error."""
+        """Replaces `finish` if `start` never came. `progress` has the outcome, error and time."""
 
     def record(self, steps: Steps, step_offset: int, time_offset: float) -> None:
         """These training steps have ended. The offsets give global steps and Unix times."""

@@ -6,12 +6,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from tensorflow_progress import (
-    Alerts,
-    TrainingReport,
-    load_model,
-    save_model,
-)
+from tensorflow_progress import Alerts, TrainingReport, load_model, save_model
 from tensorflow_progress.alerts.targets import VARIABLE
 from tensorflow_progress.framework.keras_package import keras
 from tests.support.alert_servers import SECRET, Inbox, webhook

@@ -91,7 +91,8 @@ def _drain(spools: Collection[Spool], seconds: float) -> Exception | None:
                 del replies[spool]
                 if failure and spool.backlog:
                     retry_at[spool] = time.monotonic() + _RETRY_SECONDS
-                elif failure and spool.delivery.failed_to_close:  # Or else a retry has worked.
+                # With no backlog, either closing failed or a retry has since written everything.
+                elif failure and spool.delivery.failed_to_close:
                     error = failure
                     say(f"{spool.delivery.sink.path} may be incomplete. {describe(failure)}")
     for spool in [*replies, *retry_at]:

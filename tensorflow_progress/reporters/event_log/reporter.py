@@ -2,9 +2,8 @@
 
 import json
 import os
-import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from ...core.formatting import shortened
@@ -90,7 +89,7 @@ class EventReporter(BuiltinReporter):
         self._previewed: dict[str, Any] = {}
         self._directions: Mapping[str, str] = {}
         self._machine: object = None
-        self._tells_of_leak = True
+        self._must_warn_of_leak = True
 
     def start(self, progress: Progress) -> None:
         plan, epochs = progress.plan, self._epochs
@@ -168,10 +167,12 @@ class EventReporter(BuiltinReporter):
             run_record.RATE_TAG: progress.steps_per_second,
             run_record.HUNG_TAG: progress.hung_for,
         }
-        # A report warns of a leak, and may have ended by the time this thread hears of one.
-        self._tells_of_leak &= not live_reports
-        if progress.leak and self._tells_of_leak:
-            self._tells_of_leak = False
+        # Leak warnings are the report's job, if there is one. Remember that there is, since
+        # the report may have finished by the time this thread sees the leak.
+        if live_reports:
+            self._must_warn_of_leak = False
+        if progress.leak and self._must_warn_of_leak:
+            self._must_warn_of_leak = False
             say(str(progress.leak))
         if (use := progress.machine) and use is not self._machine:
             self._machine = use
@@ -235,11 +236,10 @@ class EventReporter(BuiltinReporter):
             self._write_text(run_record.RUN_TAG, run_record.encode(record), progress)
 
     def end_before_start(self, progress: Progress) -> None:
-        """Logs the end unless the folder has a run, which an attempt from step 0 would replace."""
+        """Logs the outcome in an empty log only: a start record at step 0 replaces earlier runs."""
         if not any(len(run) or run.texts for run in read_scalars(self._log_dir).values()):
-            now = replace(progress, wall_time=time.time())
-            self._write_text(run_record.RUN_TAG, run_record.encode(run_record.RunStart()), now)
-            self.finish(now)
+            self._write_text(run_record.RUN_TAG, run_record.encode(run_record.RunStart()), progress)
+            self.finish(progress)
 
     def close(self) -> None:
         self._first.close()  # With those alongside it.

@@ -152,7 +152,7 @@ def test_close_saves_what_is_unsent_and_raises_once(
     disk.room = room
     writer.add_series("x", range(100), range(100))
 
-    def now():  # The time to close runs out once a write has failed, however long that takes.
+    def now():  # The clock stands still until a write has failed, and then passes the deadline.
         return 100 if writer._spool.delivery.error else 0
 
     monkeypatch.setattr(ending, "time", SimpleNamespace(monotonic=now, sleep=time.sleep))
